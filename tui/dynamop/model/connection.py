@@ -1,0 +1,32 @@
+"""Which DynamoDB to talk to. Whatever is left out comes from the AWS CLI's variables and files."""
+
+import os
+
+from msgspec import Struct
+
+
+class Connection(Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=True):
+    profile: str | None = None
+    region: str | None = None
+    endpoint_url: str | None = None
+    read_only: bool = False
+
+    @property
+    def profile_in_use(self) -> str:
+        return (
+            self.profile
+            or os.environ.get("AWS_DEFAULT_PROFILE")
+            or os.environ.get("AWS_PROFILE")
+            or "default"
+        )
+
+    def but(self, overrides: "Connection | None") -> "Connection":
+        """A stored connection, with what a user has named since."""
+        if overrides is None:
+            return self
+        return Connection(
+            overrides.profile or self.profile,
+            overrides.region or self.region,
+            overrides.endpoint_url or self.endpoint_url,
+            overrides.read_only or self.read_only,
+        )

@@ -1,0 +1,81 @@
+"""Conditions as DynamoDB expressions. Every name and value is a placeholder, so text stays text."""
+
+import re
+from typing import Any
+
+from dynamop.model.errors import UsageError
+from dynamop.model.filters.tree import COMPARISONS, Condition, Literal, Logic, Operand, Size, Term
+from dynamop.model.values import Value
+
+MAX_BYTES = 4096
+MAX_OPERATORS = 300
+MAX_IN_OPERANDS = 100
+_OPERATORS = re.compile(r"[<>=]+|\b(?:AND|OR|NOT|IN|BETWEEN)\b|[a-z_]+\(")
+
+
+class Expressions:
+    """The expressions of one request, and the placeholders that they share."""
+
+    def __init__(self) -> None:
+        self._names: dict[str, str] = {}
+        self._values: dict[str, Value] = {}
+        self._fields: dict[str, str] = {}
+
+    def name(self, name: str) -> str:
+        return self._names.setdefault(name, f"#{len(self._names)}")
+
+    def value(self, value: Value) -> str:
+        placeholder = f":{len(self._values)}"
+        self._values[placeholder] = value
+        return placeholder
+
+    def add(self, field: str, condition: Condition | None) -> "Expressions":
+        return self if condition is None else self.add_text(field, self._condition(condition))
+
+    def add_text(self, field: str, text: str) -> "Expressions":
+        if len(text) > MAX_BYTES or len(_OPERATORS.findall(text)) > MAX_OPERATORS:
+            raise UsageError(
+                "Cannot send this expression",
+                f"DynamoDB takes at most {MAX_BYTES:,} bytes and {MAX_OPERATORS} operators",
+                "Split it over several runs",
+            )
+        self._fields[field] = text
+        return self
+
+    def request(self) -> dict[str, Any]:
+        fields: dict[str, Any] = dict(self._fields)
+        if self._names:
+            fields["ExpressionAttributeNames"] = {mark: name for name, mark in self._names.items()}
+        if self._values:
+            fields["ExpressionAttributeValues"] = self._values
+        return fields
+
+    def _condition(self, condition: Condition, nested: bool = False) -> str:
+        if isinstance(condition, Term):
+            subject, *others = condition.operands
+            if condition.operator != "IN" or len(others) <= MAX_IN_OPERANDS:
+                return self._term(condition)
+            starts = range(0, len(others), MAX_IN_OPERANDS)
+            parts = (Term("IN", (subject, *others[start : start + MAX_IN_OPERANDS])) for start in starts)
+            condition = Logic("OR", tuple(parts))
+        texts = [self._condition(child, nested=True) for child in condition.conditions]
+        text = f"NOT {texts[0]}" if condition.operator == "NOT" else f" {condition.operator} ".join(texts)
+        return f"({text})" if nested else text
+
+    def _term(self, term: Term) -> str:
+        subject, *others = map(self.operand, term.operands)
+        if term.operator in COMPARISONS:
+            return f"{subject} {term.operator} {others[0]}"
+        if term.operator == "BETWEEN":
+            return f"{subject} BETWEEN {others[0]} AND {others[1]}"
+        if term.operator == "IN":
+            return f"{subject} IN ({','.join(others)})"
+        return f"{term.operator}({', '.join([subject, *others])})"
+
+    def operand(self, operand: Operand) -> str:
+        if isinstance(operand, Literal):
+            return self.value(operand.value)
+        if isinstance(operand, Size):
+            return f"size({self.operand(operand.path)})"
+        steps = (f"[{part}]" if isinstance(part, int) else f".{self.name(part)}" for part in operand.parts)
+        return "".join(steps)[1:]

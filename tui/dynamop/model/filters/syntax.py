@@ -1,0 +1,46 @@
+"""The filter language's words and quoting, for code that writes or completes a filter."""
+
+import re
+
+from dynamop.model.errors import UsageError
+from dynamop.model.text import visible
+from dynamop.model.values import Value
+
+FUNCTIONS = {
+    "attribute_exists": "attribute_exists(name)",
+    "attribute_not_exists": "attribute_not_exists(name)",
+    "attribute_type": "attribute_type(name, 'S')",
+    "begins_with": "begins_with(name, 'prefix')",
+    "contains": "contains(name, 'text')",
+}
+KEYWORDS = ("AND", "OR", "NOT", "IN", "BETWEEN", "TRUE", "FALSE", "NULL")
+
+
+class FilterError(UsageError):
+    def __init__(self, text: str, offset: int, cause: str, next_step: str) -> None:
+        super().__init__(f"Cannot read the filter at column {offset + 1}", cause, next_step)
+        self.text, self.offset = text, offset
+
+    def __str__(self) -> str:
+        before = visible(self.text[max(0, self.offset - 45) : self.offset])
+        after = visible(self.text[self.offset : self.offset + 30])
+        return f"{self.problem}: {self.cause}.\n  {before}{after}\n  {' ' * len(before)}^\n{self.next_step}."
+
+
+def quote_text(text: str) -> str:
+    return "'" + text.replace("'", "''") + "'"
+
+
+def quote_name(name: str) -> str:
+    if re.fullmatch(r"[^\W\d]\w*", name) and name.upper() not in KEYWORDS:
+        return name
+    return "`" + name.replace("`", "``") + "`"
+
+
+def literal_text(value: Value) -> str | None:
+    """How a filter spells this value; None for a type that has no spelling."""
+    if "S" in value:
+        return quote_text(value["S"])
+    if "BOOL" in value:
+        return "true" if value["BOOL"] else "false"
+    return "null" if "NULL" in value else value.get("N")

@@ -1,0 +1,67 @@
+"""A parsed condition."""
+
+from collections.abc import Iterator
+
+from msgspec import Struct
+
+from dynamop.model.values import Value
+
+
+class Path(Struct, frozen=True):
+    parts: tuple[str | int, ...]  # Names, and positions in lists.
+
+
+class Literal(Struct, frozen=True):
+    value: Value
+
+
+class Size(Struct, frozen=True):
+    path: Path
+
+
+Operand = Path | Literal | Size
+
+
+class Term(Struct, frozen=True):
+    """One test. `operator` is a comparison, BETWEEN, IN or a function's name, as DynamoDB spells it."""
+
+    operator: str
+    operands: tuple[Operand, ...]
+
+
+class Logic(Struct, frozen=True):
+    operator: str  # AND, OR or NOT
+    conditions: tuple["Term | Logic", ...]
+
+
+Condition = Term | Logic
+COMPARISONS = ("=", "<>", "<", "<=", ">", ">=")
+
+
+def term(operator: str, name: str, *values: Value) -> Term:
+    """A test of one top-level attribute."""
+    return Term(operator, (Path((name,)), *map(Literal, values)))
+
+
+def conjuncts(condition: Condition | None) -> list[Condition]:
+    """The conditions that must all hold."""
+    if isinstance(condition, Logic) and condition.operator == "AND":
+        return [part for child in condition.conditions for part in conjuncts(child)]
+    return [] if condition is None else [condition]
+
+
+def all_of(conditions: list[Condition]) -> Condition | None:
+    if len(conditions) > 1:
+        return Logic("AND", tuple(conditions))
+    return conditions[0] if conditions else None
+
+
+def attribute_names(condition: Condition) -> Iterator[str]:
+    """The top-level attributes that a condition reads."""
+    if isinstance(condition, Logic):
+        for child in condition.conditions:
+            yield from attribute_names(child)
+        return
+    for operand in condition.operands:
+        if not isinstance(operand, Literal):
+            yield str((operand.path if isinstance(operand, Size) else operand).parts[0])

@@ -1,0 +1,58 @@
+"""The forms of `--sk`: a value, a comparison, `begins_with(P)` or `between(A,B)`."""
+
+import re
+
+from dynamop.model.errors import UsageError
+from dynamop.model.filters.syntax import quote_text
+from dynamop.model.filters.tree import Term, term
+from dynamop.model.schema import KeyAttribute
+from dynamop.model.values import ordering
+
+_QUOTED = r"""'(?:[^']|'')*+'|"(?:[^"]|"")*+\""""
+_FUNCTION = re.compile(r"\s*+(begins_?with|starts_?with|between)\s*+\((.*)", re.IGNORECASE | re.DOTALL)
+_COMPARISON = re.compile(r"\s*+(<=|>=|<>|!=|==?|<|>):?(.*)", re.DOTALL)
+_BOUND = rf"""\s*+((?:{_QUOTED})\s*+|(?!['"])[^,]*+)"""
+_BOUNDS = re.compile(f"{_BOUND},{_BOUND}")
+_FORMS = "Write VALUE, >= VALUE, begins_with(PREFIX) or between(A,B), with quotes around an odd value"
+
+
+def parse_sort_key(text: str, key: KeyAttribute) -> Term:
+    def refuse(cause: str, next_step: str = _FORMS) -> UsageError:
+        return UsageError(f"Cannot read the condition on {key.name}", cause, next_step)
+
+    if function := _FUNCTION.fullmatch(text):
+        inside = function[2].rstrip()
+        if not inside.endswith(")"):
+            raise refuse("it does not end with )")
+        operator, texts = "begins_with", [inside[:-1]]
+        if function[1].lower() == "between":
+            if not (bounds := _BOUNDS.fullmatch(inside[:-1])):
+                raise refuse("between takes two values", "Write between(A,B), and quote a value with a comma")
+            operator, texts = "BETWEEN", list(bounds.groups())
+        elif key.type == "N":
+            raise refuse("a number has no prefix", "Use between(A,B)")
+    elif comparison := _COMPARISON.fullmatch(text):
+        if comparison[1] in ("<>", "!="):
+            raise refuse("a sort key cannot be matched by inequality", "Use a filter for that")
+        operator, texts = comparison[1].replace("==", "="), [comparison[2]]
+    else:
+        operator, texts = "=", [text]
+    texts = [_unquote(part.strip()) for part in texts]
+    if not all(texts):
+        raise refuse("a value is empty", "Give the value; an unset shell variable can cause this")
+    values = [key.parse(part) for part in texts]
+    if operator == "BETWEEN" and ordering(values[0]) > ordering(values[1]):
+        raise refuse("the lower bound is above the upper one", "Swap them")
+    return term(operator, key.name, *values)
+
+
+def _unquote(text: str) -> str:
+    return text[1:-1].replace(text[0] * 2, text[0]) if re.fullmatch(_QUOTED, text) else text
+
+
+def equal_to(text: str) -> str:
+    """The `--sk` form that matches exactly this text."""
+    ordinary = text == text.strip() == _unquote(text) and not (
+        _FUNCTION.match(text) or _COMPARISON.match(text)
+    )
+    return text if ordinary else quote_text(text)

@@ -1,0 +1,27 @@
+"""What calls to DynamoDB cost."""
+
+from msgspec import Struct
+
+# On demand, standard class, in us-east-1. Other regions differ, so every price is shown as an estimate.
+_DOLLARS_PER_READ_UNIT = 0.125e-6
+_DOLLARS_PER_WRITE_UNIT = 0.625e-6
+
+
+class Usage(Struct):
+    read_units: float = 0
+    write_units: float = 0
+    throttled: int = 0
+    retried: int = 0
+
+    @property
+    def dollars(self) -> float:
+        return self.read_units * _DOLLARS_PER_READ_UNIT + self.write_units * _DOLLARS_PER_WRITE_UNIT
+
+    @property
+    def price(self) -> str:
+        return "under $0.01" if self.dollars < 0.01 else f"${self.dollars:,.2f}"
+
+    @property
+    def units(self) -> str:
+        kinds = (("read", self.read_units), ("write", self.write_units))
+        return " and ".join(f"{max(1, units):,.0f} {kind}" for kind, units in kinds if units) + " units"

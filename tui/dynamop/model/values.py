@@ -1,0 +1,173 @@
+"""DynamoDB's typed values: their limits, their size, and when two are the same.
+
+An item is DynamoDB's own typed JSON, as a dict or as one line of bytes. A number is its digits.
+"""
+
+import base64
+import re
+from collections.abc import Hashable
+from decimal import Decimal
+from typing import Any
+
+from dynamop.model.errors import BadItem
+from dynamop.model.text import shorten
+
+Value = dict[str, Any]
+Item = dict[str, Value]
+
+TYPES = ("S", "N", "B", "BOOL", "NULL", "L", "M", "SS", "NS", "BS")
+MAX_ITEM_BYTES = 409_600
+MAX_DEPTH = 32
+TOO_DEEP = f"it is nested more than {MAX_DEPTH} levels deep"
+
+_NUMBER = re.compile(r"([+-]?)(?=\.?[0-9])([0-9]*)(?:\.([0-9]*))?(?:[eE]([+-]?[0-9]{1,9}))?")
+_JSON_NUMBER = re.compile(r"-?(?:0|[1-9][0-9]*)(?:\.[0-9]+)?(?:[eE][+-]?[0-9]+)?")
+
+
+def _significand(text: str) -> tuple[bool, str, int]:
+    """A number's sign, its digits without outer zeros, and the power of ten of the last digit."""
+    match = _NUMBER.fullmatch(text)
+    if match is None:
+        raise BadItem(f"{shorten(text)!r} is not a number")
+    sign, whole, fraction, exponent = match.groups("")
+    digits = (whole + fraction).lstrip("0")
+    kept = digits.rstrip("0")
+    return sign == "-", kept, int(exponent or 0) - len(fraction) + len(digits) - len(kept)
+
+
+def checked_number(text: str) -> str:
+    """The number spelt as JSON allows, if DynamoDB can hold it."""
+    negative, digits, power = _significand(text)
+    if len(digits) > 38:
+        raise BadItem(f"{shorten(text, 48)} has more than 38 significant digits")
+    if digits and not -130 <= power + len(digits) - 1 <= 125:
+        raise BadItem(f"{shorten(text)} is outside DynamoDB's range, 1E-130 to 9.9E+125")
+    if not digits:
+        return "0"
+    if len(text) < 200 and _JSON_NUMBER.fullmatch(text):
+        return text
+    return format(Decimal(f"{'-' * negative}{digits}E{power}"), "f")
+
+
+def checked_binary(text: str) -> str:
+    """The same bytes in canonical base64."""
+    try:
+        return base64.b64encode(base64.b64decode(text, validate=True)).decode()
+    except ValueError:
+        raise BadItem(f"{shorten(text)!r} is not base64") from None
+
+
+def checked_scalar(kind: str, body: object) -> str:
+    if not isinstance(body, str):
+        raise BadItem(f"a value of type {kind} must be written as a string")
+    return body if kind == "S" else checked_number(body) if kind == "N" else checked_binary(body)
+
+
+def checked_set(kind: str, body: object) -> list[str]:
+    if not isinstance(body, list) or not body:
+        raise BadItem("a set must be a list of one or more members")
+    members = [checked_scalar(kind[0], member) for member in body]
+    if len(set(map(Decimal, members) if kind == "NS" else members)) < len(members):
+        raise BadItem("a set holds the same member twice")
+    return members
+
+
+def checked_item(item: Any, depth: int = 1) -> Item:
+    """A typed item from outside, checked and normalised in place."""
+    if not isinstance(item, dict):
+        raise BadItem("an item or map must be a JSON object")
+    if "" in item:
+        raise BadItem("an attribute has an empty name")
+    for name, value in item.items():
+        try:
+            _check_value(value, depth)
+        except BadItem as error:
+            raise BadItem(f"{shorten(name)}: {error}" if depth == 1 else str(error)) from None
+    return item
+
+
+def _check_value(value: Any, depth: int) -> None:
+    if depth > MAX_DEPTH:
+        raise BadItem(TOO_DEEP)
+    if not isinstance(value, dict) or len(value) != 1:
+        raise BadItem('a typed value has one type, as in {"S": "text"}')
+    ((kind, body),) = value.items()
+    if kind in ("S", "N", "B"):
+        value[kind] = checked_scalar(kind, body)
+    elif kind == "M":
+        checked_item(body, depth + 1)
+    elif kind == "L" and isinstance(body, list):
+        for element in body:
+            _check_value(element, depth + 1)
+    elif kind in ("SS", "NS", "BS"):
+        value[kind] = checked_set(kind, body)
+    elif not ((kind == "BOOL" and isinstance(body, bool)) or (kind == "NULL" and body is True)):
+        raise BadItem(f"{shorten(kind)!r} is not a DynamoDB type, or its value does not fit it")
+
+
+def item_size(item: Item) -> int:
+    """The bytes that DynamoDB counts against its limit and its capacity."""
+    return sum(len(name.encode()) + value_size(value) for name, value in item.items())
+
+
+def value_size(value: Value) -> int:
+    ((kind, body),) = value.items()
+    if kind == "S":
+        return len(body.encode())
+    if kind == "B":
+        return len(body.rstrip("=")) * 3 // 4
+    if kind == "N":
+        negative, digits, power = _significand(body)
+        pairs = (len(digits) + power % 2 + 1) // 2
+        return min(21, 1 + pairs + negative) if digits else 1
+    if kind == "M":
+        return 3 + len(body) + item_size(body)
+    if kind == "L":
+        return 3 + len(body) + sum(map(value_size, body))
+    if kind in ("SS", "NS", "BS"):
+        return sum(value_size({kind[0]: member}) for member in body)
+    return 1
+
+
+def check_size(item: Item) -> None:
+    if (size := item_size(item)) > MAX_ITEM_BYTES:
+        raise BadItem(f"the item is {size:,} bytes, over DynamoDB's limit of 400 KB ({MAX_ITEM_BYTES:,})")
+
+
+def identity(value: Value) -> Hashable:
+    """Equal for values that DynamoDB takes as equal, however numbers are spelt or sets are ordered."""
+    ((kind, body),) = value.items()
+    if kind == "N":
+        return kind, Decimal(body)
+    if kind == "M":
+        return kind, frozenset((name, identity(child)) for name, child in body.items())
+    if kind == "L":
+        return kind, tuple(map(identity, body))
+    if kind in ("SS", "NS", "BS"):
+        return kind, frozenset(map(Decimal, body) if kind == "NS" else body)
+    return kind, body
+
+
+def same_value(a: Value | None, b: Value | None) -> bool:
+    return a == b or (a is not None and b is not None and identity(a) == identity(b))
+
+
+def same_item(a: Item | None, b: Item | None) -> bool:
+    """None stands for an item that does not exist."""
+    return a == b or (a is not None and b is not None and identity({"M": a}) == identity({"M": b}))
+
+
+def changed_names(old: Item, new: Item) -> list[str]:
+    return [name for name in old | new if not same_value(old.get(name), new.get(name))]
+
+
+def type_of(value: Value) -> str:
+    return next(iter(value))
+
+
+def ordering(value: Value) -> Any:
+    """What DynamoDB sorts a string, number or binary value by; None for the other types."""
+    ((kind, body),) = value.items()
+    if kind == "S":
+        return body  # Code points sort as their UTF-8 bytes do.
+    return Decimal(body) if kind == "N" else base64.b64decode(body) if kind == "B" else None
