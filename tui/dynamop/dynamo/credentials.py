@@ -1,0 +1,181 @@
+"""Profiles, credentials, region, endpoint and proxy, resolved by boto3 as it would for its own calls.
+
+Everything here may block, on a file, the network or a person, so the transport calls it in a thread.
+"""
+
+import os
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from typing import Any
+from urllib.parse import urlsplit
+
+import boto3
+import botocore.session
+from botocore import exceptions
+from botocore.httpsession import get_cert_path
+from botocore.utils import JSONFileCache, get_environ_proxies
+from msgspec import Struct
+from msgspec.structs import replace
+
+from dynamop.dynamo.signing import Keys
+from dynamop.model.connection import Connection
+from dynamop.model.errors import DynamopError, NotConnected, UsageError
+
+AskForCode = Callable[[str], str]  # Shows a prompt, and returns an MFA code.
+_AWS_DOMAINS = (
+    ".amazonaws.com",
+    ".amazonaws.com.cn",
+    ".amazonaws.eu",
+    ".api.aws",
+    ".amazonwebservices.com.cn",
+)
+_SSO_ERRORS = ("UnauthorizedSSOTokenError", "SSOTokenLoadError", "TokenRetrievalError", "SSOError")
+
+
+class Endpoint(Struct, frozen=True):
+    url: str
+    signing_region: str
+    proxy: str | None
+    ca_bundle: str
+    resolved: Connection  # With what the environment chose, so that a job can resume without it.
+
+    @property
+    def at_aws(self) -> bool:
+        return (urlsplit(self.url).hostname or "").endswith(_AWS_DOMAINS)
+
+
+class _Intercepted(Exception):
+    """Carries botocore's finished request out before it is sent."""
+
+
+def profile_names() -> list[str]:
+    with suppress(exceptions.BotoCoreError):
+        return sorted(botocore.session.Session().full_config["profiles"])
+    return []
+
+
+class Account:
+    def __init__(self, connection: Connection, ask_for_code: AskForCode | None, session: Any = None) -> None:
+        self.connection, self.ask_for_code = connection, ask_for_code
+        self._callers_session = self._session = session
+        self.profile = connection.profile_in_use
+
+    def session(self) -> Any:
+        """The boto3 session, made on first use."""
+        if self._session is None:
+            core = botocore.session.Session()
+            self._session = boto3.Session(
+                botocore_session=core,
+                profile_name=self.connection.profile,
+                region_name=self.connection.region or os.environ.get("AWS_REGION") or None,
+            )
+            providers = core.get_component("credential_provider")
+            cache = JSONFileCache(os.path.expanduser("~/.aws/cli/cache"))
+            for name in ("assume-role", "assume-role-with-web-identity"):
+                providers.get_provider(name).cache = cache
+            # botocore would ask on the terminal, over the screen or from a detached job.
+            providers.get_provider("assume-role")._prompter = self._ask
+        return self._session
+
+    def _ask(self, prompt: str) -> str:
+        code = self.ask_for_code(prompt) if self.ask_for_code else ""
+        if not code:
+            raise NotConnected(
+                f"Cannot sign in with the profile {self.profile}",
+                "it needs an MFA code",
+                f"Enter one at a terminal, for instance with: dynamop tables --profile {self.profile}",
+            )
+        return code
+
+    def keys(self, afresh: bool = False) -> Keys:
+        """Current keys. `afresh` reads the files again, for credentials that cannot refresh themselves."""
+        if afresh:
+            self._session = self._callers_session
+        with self._explained():
+            credentials = self.session().get_credentials()
+            if credentials is None:
+                raise exceptions.NoCredentialsError
+            frozen = credentials.get_frozen_credentials()
+            return Keys(frozen.access_key, frozen.secret_key, frozen.token)
+
+    def endpoint(self) -> Endpoint:
+        """Where botocore would send a call, found by letting it prepare one."""
+
+        def intercept(request: Any, **_: Any) -> None:
+            raise _Intercepted(request)
+
+        with self._explained():
+            session = self.session()
+            region = self.connection.region or session.region_name
+            if not region:
+                raise exceptions.NoRegionError
+            self.keys()
+            client = session.client("dynamodb", region_name=region, endpoint_url=self.connection.endpoint_url)
+            client.meta.events.register("before-send.dynamodb", intercept)
+            try:
+                client.list_tables()
+            except _Intercepted as intercepted:
+                request = intercepted.args[0]
+        if urlsplit(request.url).username or urlsplit(request.url).scheme not in ("http", "https"):
+            raise UsageError("Cannot use that endpoint", "it is not a plain http(s) URL", "Correct the URL")
+        proxy = get_environ_proxies(request.url).get(urlsplit(request.url).scheme)
+        bundle = session._session.get_config_variable("ca_bundle") or os.environ.get("REQUESTS_CA_BUNDLE")
+        from_profile = session.get_credentials().method not in ("env", "explicit")
+        endpoint = Endpoint(
+            url=request.url,
+            signing_region=request.headers["Authorization"].decode().split(",")[0].split("/")[-3],
+            proxy=proxy if not proxy or "://" in proxy else f"http://{proxy}",
+            ca_bundle=bundle or get_cert_path(True),
+            resolved=Connection(),
+        )
+        resolved = Connection(
+            profile=self.connection.profile
+            or (self.profile if from_profile and self.profile != "default" else None),
+            region=region,
+            endpoint_url=self.connection.endpoint_url
+            or (None if endpoint.at_aws else client.meta.endpoint_url),
+        )
+        return replace(endpoint, resolved=resolved)
+
+    @contextmanager
+    def _explained(self) -> Iterator[None]:
+        try:
+            yield
+        except (exceptions.BotoCoreError, exceptions.ClientError, ValueError, RuntimeError, OSError) as error:
+            raise self._explain(error) from error
+
+    def _explain(self, error: Exception) -> DynamopError:
+        problem, name = f"Cannot sign in with the profile {self.profile}", type(error).__name__
+        if name == "NoRegionError":
+            return NotConnected("Cannot connect", "no AWS region is set", "Give --region, or set AWS_REGION")
+        if name == "NoCredentialsError":
+            return NotConnected(
+                "Cannot connect",
+                "no AWS credentials were found",
+                "Run aws configure or aws sso login, give --profile, or try dynamop demo",
+            )
+        if name == "ProfileNotFound":
+            return NotConnected(
+                problem, "there is no such profile", "See yours with: aws configure list-profiles"
+            )
+        if name in _SSO_ERRORS:
+            cause = "its SSO session has expired or was never started"
+            return NotConnected(problem, cause, f"Run: aws sso login --profile {self.profile}")
+        if name.startswith("Login"):
+            return NotConnected(
+                problem, "its sign-in has expired", f"Run: aws login --profile {self.profile}"
+            )
+        if name == "InvalidRegionError" or "endpoint" in str(error).lower().split(":")[0]:
+            return UsageError(
+                "Cannot connect", str(error), "Give a region like eu-west-1, or a URL with http://"
+            )
+        return NotConnected(
+            problem, str(error).strip(), "Check the profile in ~/.aws/config, and sign in again"
+        )
+
+    def expired(self) -> NotConnected:
+        return NotConnected(
+            "AWS refused the credentials",
+            "they have expired and could not be refreshed",
+            f"Sign in again, for instance with: aws sso login --profile {self.profile}",
+        )

@@ -1,0 +1,54 @@
+"""How many requests may be in flight: enough to fill the link, and fewer while DynamoDB throttles."""
+
+import asyncio
+import time
+from collections import deque
+
+_FEWEST, _MOST = 16, 384
+_REQUESTS_PER_SECOND = 8000  # About what one process can send.
+
+
+class Gate:
+    def __init__(self) -> None:
+        self.limit = float(_FEWEST)
+        self._in_flight = 0
+        self._waiting: deque[asyncio.Future[None]] = deque()
+        self._round_trip = float("inf")
+        self._last_cut = 0.0
+
+    async def enter(self) -> None:
+        if self._in_flight < int(self.limit) and not self._waiting:
+            self._in_flight += 1
+            return
+        turn = asyncio.get_running_loop().create_future()
+        self._waiting.append(turn)
+        self._admit()
+        try:
+            await turn
+        except asyncio.CancelledError:
+            if not turn.cancelled():
+                self.leave()
+            raise
+
+    def leave(self) -> None:
+        self._in_flight -= 1
+        self._admit()
+
+    def _admit(self) -> None:
+        while self._waiting and self._in_flight < int(self.limit):
+            turn = self._waiting.popleft()
+            if not turn.done():
+                self._in_flight += 1
+                turn.set_result(None)
+
+    def answered(self, seconds: float) -> None:
+        self._round_trip = min(self._round_trip, seconds)
+        ceiling = min(_MOST, max(_FEWEST, self._round_trip * _REQUESTS_PER_SECOND))
+        # Double each round trip until the first throttle; after it, add one each round trip.
+        self.limit = min(ceiling, self.limit + (1 / self.limit if self._last_cut else 1))
+
+    def throttled(self) -> None:
+        """Replies to requests sent together report the same throttling, so they count once."""
+        now = time.monotonic()
+        if now - self._last_cut > 0.1:
+            self._last_cut, self.limit = now, max(2.0, min(self.limit, self._in_flight + 1) * 0.7)

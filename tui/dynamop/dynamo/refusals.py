@@ -1,0 +1,78 @@
+"""What DynamoDB's error replies mean: retry, slow down, reject one item, or stop."""
+
+from typing import Any
+
+import orjson
+
+from dynamop.model.errors import DynamopError, NotConnected
+from dynamop.model.values import Item
+
+THROTTLES = {"ProvisionedThroughputExceededException", "ThrottlingException", "RequestLimitExceeded"}
+EXPIRIES = {"ExpiredTokenException", "ExpiredToken"}
+CONFLICTS = {"TransactionConflictException", "ReplicatedWriteConflictException"}
+_INVALID = {"ValidationException", "SerializationException", "ItemCollectionSizeLimitExceededException"}
+_BAD_KEYS = {"UnrecognizedClientException", "InvalidSignatureException", "IncompleteSignatureException"}
+
+
+class Invalid(DynamopError):
+    """DynamoDB will never take this request."""
+
+
+class Denied(DynamopError):
+    """IAM does not allow this call."""
+
+
+class NoSuchTable(DynamopError):
+    pass
+
+
+class ConditionFailed(Exception):
+    """`current` is the item as it now is. After a lost reply, our own first attempt may be the cause."""
+
+    def __init__(self, current: Item | None, after_lost_reply: bool) -> None:
+        super().__init__()
+        self.current, self.after_lost_reply = current, after_lost_reply
+
+
+class Refusal:
+    def __init__(self, status: int, body: bytes) -> None:
+        try:
+            reply: Any = orjson.loads(body)
+        except orjson.JSONDecodeError:
+            reply = None
+        self.status = status
+        self.reply: dict[str, Any] = reply if isinstance(reply, dict) else {}
+        self.code = str(self.reply.get("__type", "")).rpartition("#")[2]
+        self.message = str(self.reply.get("message") or self.reply.get("Message") or f"HTTP {status}")
+
+    @property
+    def is_throttle(self) -> bool:
+        return self.code in THROTTLES or self.status == 429
+
+    def error(self, operation: str, table: str | None, where: str, after_lost_reply: bool) -> Exception:
+        target = f" on {table}" if table else ""
+        if self.code == "ConditionalCheckFailedException":
+            return ConditionFailed(self.reply.get("Item"), after_lost_reply)
+        if self.code in _INVALID or self.status == 413:
+            return Invalid(f"DynamoDB refused {operation}{target}", self.message, "Correct the request")
+        if self.code == "ResourceNotFoundException":
+            return NoSuchTable(
+                f"Cannot open {table}",
+                f"{where} has no table with that name",
+                "Check the spelling, or choose another region or profile",
+            )
+        if self.code.startswith("AccessDenied"):
+            by_name = ", or open a table by its name" if operation == "ListTables" else ""
+            return Denied(
+                f"dynamodb:{operation} is denied{target}",
+                self.message,
+                f"Ask for that IAM action, or use another profile{by_name}",
+            )
+        if self.code in _BAD_KEYS:
+            # A signature error quotes the request, session token and all.
+            cause = self.message.split("\n")[0].split(". ")[0]
+            return NotConnected("AWS refused the credentials", cause, "Check the keys, region and clock")
+        cause = f"{self.code}: {self.message}" if self.code else f"it answered {self.message}"
+        return DynamopError(
+            f"Cannot call {operation} at {where}", cause, "Check that this is a DynamoDB endpoint"
+        )

@@ -1,0 +1,248 @@
+"""One table's calls, paced and metered. Items stay the bytes that DynamoDB sent."""
+
+import math
+from collections.abc import Callable, Hashable, Sequence
+from typing import Any, TypeVar
+
+import msgspec
+import orjson
+from msgspec import Raw, Struct
+
+from dynamop.dynamo.pacing import Pacer
+from dynamop.dynamo.refusals import ConditionFailed, Invalid
+from dynamop.dynamo.transport import Transport, back_off
+from dynamop.model.errors import DynamopError
+from dynamop.model.keys import Key, KeyReader, encode_key, partition_of
+from dynamop.model.schema import Capacity, Schema
+from dynamop.model.tasks import for_each
+from dynamop.model.usage import Usage
+from dynamop.model.values import Item
+
+_BATCH_WRITES, _BATCH_READS = 25, 100
+_BATCH_BYTES = 1_000_000  # Far below the 16 MB limit, so that requests in flight stay small.
+_FRUITLESS_ROUNDS = 600  # Each waits up to a second.
+_METERED = b'"ReturnConsumedCapacity":"TOTAL"'
+
+
+class _Consumed(Struct):
+    CapacityUnits: float = 0
+
+
+class _Reply(Struct, kw_only=True):
+    ConsumedCapacity: _Consumed | list[_Consumed] | None = None
+
+    def units(self, estimate: float) -> float:
+        consumed = self.ConsumedCapacity
+        if not consumed:
+            return estimate
+        return consumed[0].CapacityUnits if isinstance(consumed, list) else consumed.CapacityUnits
+
+
+class PageReply(_Reply):
+    Count: int
+    ScannedCount: int = 0
+    Items: list[Raw] = []
+    LastEvaluatedKey: Item | None = None
+
+
+class _Unprocessed(Struct):
+    Keys: list[Raw] = []
+
+
+class _GetReply(_Reply):
+    Responses: dict[str, list[Raw]]
+    UnprocessedKeys: dict[str, _Unprocessed] = {}
+
+
+class _BatchReply(_Reply):
+    UnprocessedItems: dict[str, list[Raw]]
+
+
+class _WriteReply(_Reply):
+    Attributes: Raw = Raw()
+
+
+R = TypeVar("R", bound=_Reply)
+
+
+def _decoder(kind: type[R]) -> Callable[[bytes], R]:
+    decode = msgspec.json.Decoder(kind).decode
+    # Items are stored one to a line, and in JSON a raw line break is only ever spacing.
+    return lambda body: decode(body.replace(b"\n", b" ") if b"\n" in body else body)
+
+
+_page, _got, _batched, _written = (
+    _decoder(PageReply),
+    _decoder(_GetReply),
+    _decoder(_BatchReply),
+    _decoder(_WriteReply),
+)
+
+
+class Table:
+    """A table as one job or one screen uses it, with its own pace and its own bill."""
+
+    def __init__(self, transport: Transport, schema: Schema, usage: Usage | None = None) -> None:
+        self.transport, self.schema, self.name = transport, schema, schema.name
+        self.keys = KeyReader(schema)
+        self.usage = usage or Usage()
+        # A throttled global index throttles the table's writes.
+        writes = min(index.capacity.write for index in (schema.primary, *schema.indexes))
+        self.pacer = Pacer(Capacity(schema.primary.capacity.read, writes))
+        self._name = orjson.dumps(self.name)
+        self._units_per_write = 1.0
+        self._units_per_page = 128.0
+
+    @property
+    def mean_item_bytes(self) -> float:
+        primary = self.schema.primary
+        return primary.size_bytes / primary.item_count if primary.item_count and primary.size_bytes else 1000
+
+    async def _call(
+        self, operation: str, body: bytes, decode: Callable[[bytes], R], estimate: dict[Hashable, float]
+    ) -> R:
+        reading = operation in ("Scan", "Query", "BatchGetItem")
+        allowance = self.pacer.reads if reading else self.pacer.writes
+        paced = allowance.table.rate is not None
+        if paced:
+            await allowance.take(estimate)
+        units = sum(estimate.values())
+        try:
+            reply = await self.transport.call(operation, body, decode, self.name, self.usage)
+        except ConditionFailed:
+            self.usage.write_units += units  # A failed condition is charged too.
+            raise
+        units = reply.units(units)
+        if paced:
+            allowance.correct(estimate, units)
+        if reading:
+            self.usage.read_units += units
+        else:
+            self.usage.write_units += units
+        return reply
+
+    async def read_page(self, request: dict[str, Any]) -> PageReply:
+        """One page of a Scan or Query. A paced job reads pages of about a second's allowance."""
+        request = request | {"ReturnConsumedCapacity": "TOTAL"}
+        if (rate := self.pacer.reads.table.rate) is not None:
+            self._units_per_page = min(self._units_per_page, rate)
+            if rate < 256:
+                affordable = math.ceil(rate * 4096 / self.mean_item_bytes)
+                request["Limit"] = min(request.get("Limit", affordable), affordable)
+        operation = "Query" if "KeyConditionExpression" in request else "Scan"
+        # A Query stays in one partition, and a segment is in one at a time.
+        estimate: dict[Hashable, float] = {request.get("Segment"): self._units_per_page}
+        reply = await self._call(operation, orjson.dumps(request), _page, estimate)
+        self._units_per_page = max(0.5, reply.units(self._units_per_page))
+        return reply
+
+    async def is_empty(self) -> bool:
+        request: dict[str, Any] = {"TableName": self.name, "Limit": 1, "ConsistentRead": True}
+        while True:
+            reply = await self.read_page(request)
+            if reply.Count or not reply.LastEvaluatedKey:
+                return not reply.Count
+            request["ExclusiveStartKey"] = reply.LastEvaluatedKey
+
+    def _by_partition(self, keys: Sequence[Key], each: float) -> dict[Hashable, float]:
+        if self.pacer.writes.per_partition is None:
+            return {None: len(keys) * each}
+        units: dict[Hashable, float] = {}
+        for partition in map(partition_of, keys):
+            units[partition] = units.get(partition, 0) + each
+        return units
+
+    async def get_many(self, keys: Sequence[Key]) -> dict[Key, bytes]:
+        """The items that exist, read consistently."""
+        found: dict[Key, bytes] = {}
+        each = math.ceil(self.mean_item_bytes / 4096)
+
+        async def get(batch: list[Key]) -> None:
+            fruitless = 0
+            while True:
+                wanted = b'{%b:{"ConsistentRead":true,"Keys":%b}}' % (self._name, encode_key(batch))
+                body = b'{"RequestItems":%b,%b}' % (wanted, _METERED)
+                reply = await self._call("BatchGetItem", body, _got, self._by_partition(batch, each))
+                items = [bytes(item) for items in reply.Responses.values() for item in items]
+                found.update(zip(map(self.keys.read, items), items, strict=True))
+                batch = [
+                    self.keys.read(bytes(key)) for left in reply.UnprocessedKeys.values() for key in left.Keys
+                ]
+                if not batch:
+                    return
+                fruitless = 0 if items else fruitless + 1
+                await self._after_unprocessed(fruitless)
+
+        distinct = list(dict.fromkeys(keys))
+        starts = range(0, len(distinct), _BATCH_READS)
+        await for_each((distinct[start : start + _BATCH_READS] for start in starts), get)
+        return found
+
+    async def put_many(self, keys: list[Key], items: list[bytes]) -> dict[Key, str]:
+        """Write items with distinct keys. Returns why DynamoDB refused any."""
+        return await self._write_many(keys, items, b'{"PutRequest":{"Item":')
+
+    async def delete_many(self, keys: list[Key]) -> dict[Key, str]:
+        return await self._write_many(keys, list(map(encode_key, keys)), b'{"DeleteRequest":{"Key":')
+
+    async def _write_many(self, keys: list[Key], bodies: list[bytes], opening: bytes) -> dict[Key, str]:
+        refused: dict[Key, str] = {}
+
+        async def write(share: slice) -> None:
+            batch_keys, batch = keys[share], bodies[share]
+            if len(batch) == 1 or sum(map(len, batch)) <= _BATCH_BYTES:
+                try:
+                    return await self._write_batch(
+                        batch_keys, opening + (b"}}," + opening).join(batch) + b"}}"
+                    )
+                except Invalid as error:
+                    if len(batch) == 1:
+                        refused[batch_keys[0]] = f"DynamoDB refused it: {error.cause}"
+                        return None
+            # One bad item fails its whole batch, so halve the batch until that item stands alone.
+            halves = (slice(share.start + half * share.step, None, share.step * 2) for half in (0, 1))
+            return await for_each(halves, write)
+
+        # Each batch takes every nth item, so neighbours, which often share a partition, go separately.
+        batches = math.ceil(len(keys) / _BATCH_WRITES)
+        await for_each((slice(start, None, batches) for start in range(batches)), write)
+        return refused
+
+    async def _write_batch(self, keys: list[Key], requests: bytes) -> None:
+        fruitless = 0
+        while True:
+            body = b'{"RequestItems":{%b:[%b]},%b}' % (self._name, requests, _METERED)
+            estimate = self._by_partition(keys, self._units_per_write)
+            reply = await self._call("BatchWriteItem", body, _batched, estimate)
+            left = [request for requests in reply.UnprocessedItems.values() for request in requests]
+            if not left:
+                self._units_per_write = max(1, reply.units(len(keys)) / len(keys))
+                return
+            fruitless = 0 if len(left) < len(keys) else fruitless + 1
+            keys, requests = keys[: len(left)], b",".join(left)  # The keys only steer the pacing.
+            await self._after_unprocessed(fruitless)
+
+    async def _after_unprocessed(self, fruitless: int) -> None:
+        if fruitless > _FRUITLESS_ROUNDS:
+            raise DynamopError(
+                f"{self.name} takes no more requests",
+                "DynamoDB keeps handing them back unprocessed",
+                "Raise its capacity, or wait",
+            )
+        self.usage.throttled += 1
+        self.transport.gate.throttled()
+        await back_off(fruitless)
+
+    async def write_one(self, operation: str, key: Key, fields: bytes) -> bytes | None:
+        """A conditional PutItem, UpdateItem or DeleteItem. Returns the item that was there.
+
+        `fields` are the request's own JSON members. Raises ConditionFailed.
+        """
+        body = (
+            b'{"TableName":%b,%b,"ReturnValues":"ALL_OLD","ReturnValuesOnConditionCheckFailure":"ALL_OLD",%b}'
+            % (self._name, fields, _METERED)
+        )
+        reply = await self._call(operation, body, _written, {partition_of(key): self._units_per_write})
+        self._units_per_write = max(1, reply.units(1))
+        old = bytes(reply.Attributes)
+        return old if len(old) > 4 else None
