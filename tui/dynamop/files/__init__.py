@@ -1,0 +1,1 @@
+"""File formats, and where their bytes come from and go."""

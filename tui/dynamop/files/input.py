@@ -1,0 +1,86 @@
+"""Where input comes from: a file or a pipe, perhaps gzipped, as bytes or as text."""
+
+import codecs
+import gzip
+import itertools
+import json
+import os
+import stat
+import zlib
+from collections.abc import Iterator
+from typing import BinaryIO
+
+from dynamop.model.errors import DynamopError, UsageError, os_errors
+
+STANDARD_STREAM = "-"
+_CHUNK_BYTES = 1 << 19
+
+
+def stdin_has_data() -> bool:
+    """Whether stdin is a pipe or a file, rather than a terminal, /dev/null or nothing."""
+    try:
+        mode = os.fstat(0).st_mode
+    except OSError:
+        return False
+    return stat.S_ISFIFO(mode) or stat.S_ISREG(mode) or stat.S_ISSOCK(mode)
+
+
+class Input:
+    def __init__(self, path: str) -> None:
+        from_stdin = path == STANDARD_STREAM
+        self.name = "stdin" if from_stdin else os.path.basename(path)
+        self._problem = f"Cannot read {'stdin' if from_stdin else path}"
+        with os_errors(self._problem):
+            self._file = open(0 if from_stdin else path, "rb", _CHUNK_BYTES, closefd=not from_stdin)  # noqa: SIM115
+            status = os.fstat(self._file.fileno())
+        self.is_pipe = not stat.S_ISREG(status.st_mode)
+        self._start = 0 if self.is_pipe else self._file.tell()
+        self.size = None if self.is_pipe else status.st_size
+        self.identity = None if self.is_pipe or from_stdin else f"{status.st_size}@{status.st_mtime_ns}"
+
+    @property
+    def fraction(self) -> float:
+        return self._file.tell() / self.size if self.size else 0
+
+    def close(self) -> None:
+        if not self.is_pipe:  # Closing would wait for a thread that is blocked reading it.
+            self._file.close()
+
+    def chunks(self) -> Iterator[bytes]:
+        """From the start, as they become available."""
+        with os_errors(self._problem):
+            if not self.is_pipe:
+                self._file.seek(self._start)
+            zipped = self._file.peek(2).startswith(b"\x1f\x8b")  # type: ignore[attr-defined]
+            stream: BinaryIO = gzip.GzipFile(fileobj=self._file) if zipped else self._file  # type: ignore[assignment]
+            read = stream.read1 if self.is_pipe and not zipped else stream.read  # type: ignore[attr-defined]
+            try:
+                yield from iter(lambda: read(_CHUNK_BYTES), b"")
+            except (EOFError, zlib.error, gzip.BadGzipFile) as error:
+                cause = "its gzip data is cut off or damaged"
+                raise DynamopError(self._problem, cause, "Copy or download it again") from error
+
+    def text(self, encoding: str | None) -> Iterator[str]:
+        """Line ends are left as they are. Raises at the first bytes that are not text."""
+        decoder, line = None, 1
+        for number, chunk in enumerate(itertools.chain(self.chunks(), [b""])):
+            try:
+                decoder = decoder or codecs.getincrementaldecoder(encoding or json.detect_encoding(chunk))()
+                text = decoder.decode(chunk, final=not chunk)
+            except LookupError:
+                raise UsageError(self._problem, f"{encoding} is not an encoding", "Try cp1252") from None
+            except UnicodeDecodeError as error:
+                line += error.object.count(b"\n", 0, error.start)
+                raise DynamopError(
+                    self._problem,
+                    f"line {line:,} is not {error.encoding.upper()} text",
+                    "Name the file's encoding, for instance with --encoding cp1252",
+                ) from None
+            line += chunk.count(b"\n")
+            yield text.removeprefix("\ufeff") if number == 0 else text
+
+    def check_text(self, encoding: str | None) -> None:
+        """Read a file through, so that a wrong encoding or a cut gzip stops a job before it begins."""
+        if not self.is_pipe:
+            for _ in self.text(encoding):
+                pass

@@ -1,0 +1,35 @@
+"""JSON output: plain lines, a plain array, or typed lines as in AWS's S3 exports."""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+from dynamop.model.plain import plain_line
+
+
+class Layout(NamedTuple):
+    """A format that can be written, and added to, a page at a time."""
+
+    encode: Callable[[list[bytes]], bytes]  # One or more items. It may run in another process.
+    opening: bytes = b""
+    separator: bytes = b""  # Between two pages.
+    closing: bytes = b""
+    is_costly: bool = True
+
+
+def _plain_lines(items: list[bytes]) -> bytes:
+    return b"\n".join(map(plain_line, items)) + b"\n"
+
+
+def _plain_elements(items: list[bytes]) -> bytes:
+    return b"\n" + b",\n".join(map(plain_line, items))
+
+
+def _typed_lines(items: list[bytes]) -> bytes:
+    return b"".join((b'{"Item":', b'}\n{"Item":'.join(items), b"}\n"))
+
+
+LAYOUTS = {
+    "jsonl": Layout(_plain_lines),
+    "json": Layout(_plain_elements, b"[", b",", b"\n]\n"),
+    "dynamodb": Layout(_typed_lines, is_costly=False),
+}

@@ -1,0 +1,155 @@
+"""Where output goes. A file that is being replaced is kept until its replacement is complete."""
+
+import contextlib
+import itertools
+import os
+import select
+import stat
+import zlib
+
+from msgspec import Struct
+
+from dynamop.files.input import STANDARD_STREAM
+from dynamop.model.errors import DynamopError, os_errors
+from dynamop.model.text import visible_lines
+
+_TAIL_BYTES = 4096
+
+
+class OutputMark(Struct, frozen=True):
+    """A point in an output file that a job can go on from."""
+
+    path: str
+    size: int
+    tail_checksum: int
+    kept: tuple[str, ...]  # Earlier files of this name, to remove once this one is complete.
+
+
+def is_stream(path: str) -> bool:
+    """Stdout, a device or a pipe: never renamed, cut or read back."""
+    if path == STANDARD_STREAM or path.startswith(
+        ("/dev/stdout", "/dev/stderr", "/dev/fd/", "/proc/self/fd/")
+    ):
+        return True
+    return os.path.exists(path) and not os.path.isfile(path) and not os.path.isdir(path)
+
+
+def check_destination(path: str) -> None:
+    if is_stream(path):
+        return
+    folder = os.path.dirname(os.path.realpath(path))
+    faults = {
+        "it is a folder": os.path.isdir(path),
+        f"there is no folder {folder}": not os.path.isdir(folder),
+        "permission denied": not os.access(folder, os.W_OK)
+        or (os.path.exists(path) and not os.access(path, os.W_OK)),
+    }
+    for cause, holds in faults.items():
+        if holds:
+            raise DynamopError(f"Cannot write {path}", cause, "Choose another path")
+
+
+def write_all(descriptor: int, data: bytes) -> None:
+    view = memoryview(data)
+    while view:
+        try:
+            view = view[os.write(descriptor, view) :]
+        except BlockingIOError:  # Another program that shares the pipe made it non-blocking.
+            select.select([], [descriptor], [])
+
+
+class Output:
+    def __init__(self, path: str) -> None:
+        self.is_stream = is_stream(path)
+        self.path = path if self.is_stream else os.path.realpath(path)
+        self.problem = f"Cannot write {'stdout' if path == STANDARD_STREAM else path}"
+        self.size = 0
+        self._kept: tuple[str, ...] = ()
+        self._descriptor = -1
+
+    def _open(self, flags: int, mode: int = 0o666) -> None:
+        if self.path == STANDARD_STREAM:
+            self._descriptor = os.dup(1)
+        else:
+            access = os.O_WRONLY if self.is_stream else os.O_RDWR
+            self._descriptor = os.open(self.path, access | os.O_APPEND | flags, mode)
+        self.size = 0 if self.is_stream else os.fstat(self._descriptor).st_size
+
+    def replace(self, unfinished: OutputMark | None) -> None:
+        """Start afresh. `unfinished` is where an earlier job left this file incomplete, if one did."""
+        with os_errors(self.problem):
+            self._kept = unfinished.kept if unfinished else ()
+            if self.is_stream or not os.path.exists(self.path):
+                return self._open(os.O_CREAT)
+            mode = stat.S_IMODE(os.stat(self.path).st_mode)
+            if self._kept and unfinished and self._is_at(unfinished):
+                os.unlink(self.path)
+            else:
+                names = (f"{self.path}.previous{f'.{n}' if n > 1 else ''}" for n in itertools.count(1))
+                self._kept += (next(name for name in names if not os.path.lexists(name)),)
+                os.rename(self.path, self._kept[-1])
+            self._open(os.O_CREAT | os.O_EXCL, mode)  # A private file's replacement is private too.
+            return os.fchmod(self._descriptor, mode)
+
+    def append(self, unfinished: OutputMark | None) -> None:
+        with os_errors(self.problem):
+            self._kept = unfinished.kept if unfinished else ()
+            self._open(os.O_CREAT)
+
+    def check_resumable(self, mark: OutputMark) -> None:
+        if mark.size and not self._is_at(mark):
+            raise DynamopError(
+                f"Cannot go on writing {self.path}",
+                "it was moved or changed after the job stopped",
+                "Put it back as it was, or run the job again",
+            )
+
+    def resume(self, mark: OutputMark) -> None:
+        self.check_resumable(mark)
+        self.append(mark)
+        self.cut(mark.size)
+
+    def _is_at(self, mark: OutputMark) -> bool:
+        try:
+            with open(self.path, "rb") as file:
+                file.seek(max(0, mark.size - _TAIL_BYTES))
+                return zlib.crc32(file.read(min(mark.size, _TAIL_BYTES))) == mark.tail_checksum
+        except OSError:
+            return False
+
+    def tail(self, length: int = _TAIL_BYTES) -> bytes:
+        return os.pread(self._descriptor, min(length, self.size), max(0, self.size - length))
+
+    def mark(self) -> OutputMark | None:
+        return (
+            None if self.is_stream else OutputMark(self.path, self.size, zlib.crc32(self.tail()), self._kept)
+        )
+
+    def cut(self, size: int) -> None:
+        if not self.is_stream:
+            with os_errors(self.problem):
+                os.ftruncate(self._descriptor, size)
+            self.size = size
+
+    def write(self, data: bytes) -> None:
+        if self.is_stream and os.isatty(self._descriptor):  # JSON escapes ESC, but not its C1 twins.
+            data = visible_lines(data.decode(errors="replace")).encode()
+        with os_errors(self.problem):
+            write_all(self._descriptor, data)
+        self.size += len(data)
+
+    def sync(self) -> None:
+        if not self.is_stream and self._descriptor >= 0:
+            with os_errors(self.problem):
+                os.fsync(self._descriptor)
+
+    def close(self, complete: bool) -> None:
+        try:
+            self.sync()
+        finally:
+            os.close(self._descriptor)
+            self._descriptor = -1
+        if complete:
+            for path in self._kept:
+                with contextlib.suppress(FileNotFoundError):
+                    os.unlink(path)
