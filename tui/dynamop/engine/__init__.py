@@ -1,0 +1,1 @@
+"""Specs, plans and the runner. The engine never prints or prompts."""

@@ -1,0 +1,19 @@
+"""Export: a table to a file."""
+
+from dynamop.engine.inputs import check_one_way_to_select, read_keys, read_table
+from dynamop.engine.outputs import write_file
+from dynamop.engine.plan import Plan
+from dynamop.engine.specs import ExportSpec
+from dynamop.engine.steps.fetch import Fetch
+
+
+async def prepare(plan: Plan, spec: ExportSpec) -> None:
+    check_one_way_to_select(spec.selection, item_key=spec.item_key)
+    table = await plan.open_table(spec.table)
+    if spec.item_key:
+        read_keys(plan, table, spec.item_key)
+        plan.pipeline.steps.append(Fetch(table))
+    else:
+        read_table(plan, table, spec.selection)
+    output = write_file(plan, spec.output, spec.writing, table.schema.key_names)
+    plan.title = f"export {table.name} → {output}"

@@ -1,0 +1,76 @@
+"""Estimates of a job's items, capacity, time and price. DynamoDB refreshes its sizes every six hours."""
+
+import math
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING
+
+from dynamop.model.rate import Rate
+from dynamop.model.selection import Access
+from dynamop.model.text import byte_size, duration, plural
+from dynamop.model.usage import Usage
+
+if TYPE_CHECKING:
+    from dynamop.dynamo.pacing import Pacer
+
+# What one machine manages when nothing holds it back, rounded down from docs/performance.md.
+_READ_UNITS_PER_SECOND, _WRITE_UNITS_PER_SECOND = 4000, 20_000
+
+
+@dataclass
+class Estimate:
+    items: int | None = None  # None when nothing tells.
+    is_upper_bound: bool = False
+    usage: Usage = field(default_factory=Usage)
+
+    def add_writes(self, item_bytes: float, indexes: int) -> None:
+        self.usage.write_units += (self.items or 0) * math.ceil(item_bytes / 1024) * (1 + indexes)
+
+    def add_lookups(self, item_bytes: float) -> None:
+        self.usage.read_units += (self.items or 0) * math.ceil(item_bytes / 4096)
+
+    def seconds(self, rate: Rate, pacers: list["Pacer"]) -> float:
+        reads = min([_READ_UNITS_PER_SECOND, *(p.reads.table.rate for p in pacers if p.reads.table.rate)])
+        writes = min([_WRITE_UNITS_PER_SECOND, *(p.writes.table.rate for p in pacers if p.writes.table.rate)])
+        by_items = (self.items or 0) / rate.amount if rate.unit == "" else 0
+        return max(1, self.usage.read_units / reads, self.usage.write_units / writes, by_items)
+
+    def facts(self, rate: Rate, pacers: list["Pacer"]) -> list[tuple[str, str]]:
+        if self.items is None:
+            return [("Estimate", "none: the number of items is known only once they are read")]
+        about = "up to about" if self.is_upper_bound else "about"
+        facts = [("Estimate", f"{about} {plural(self.items)} in {duration(self.seconds(rate, pacers))}")]
+        if self.usage.dollars:
+            facts.append(("Cost", f"{about} {self.usage.units}, {self.usage.price} on demand"))
+        return facts
+
+
+def estimate_reading(access: Access, limit: int | None = None) -> Estimate:
+    index = access.index
+    if access.is_query or not index.item_count:
+        return Estimate(limit, is_upper_bound=True)
+    items = min(index.item_count, limit or index.item_count)
+    share = 1 if access.is_filtered else items / index.item_count
+    units = index.size_bytes * share / (4096 if access.consistent else 8192)
+    estimate = Estimate(items, access.is_filtered, Usage(read_units=max(0.5, units)))
+    if access.is_partial:
+        estimate.add_lookups(1)
+    return estimate
+
+
+def describe_access(access: Access) -> str:
+    """Query or Scan, and what reading it to the end would cost."""
+    if access.is_query or not access.index.item_count:
+        return str(access)
+    usage = estimate_reading(access).usage
+    return f"{access}, ~{byte_size(access.index.size_bytes)}, ~{usage.units}, {usage.price}"
+
+
+def describe_pace(rate: Rate, pacers: list["Pacer"], estimate: Estimate) -> str:
+    if rate.unit == "max":
+        return "full speed, slowing down if throttled"
+    if rate.unit != "%":
+        return f"{rate.amount:,.10g} {'capacity units' if rate.unit else 'items'} a second"
+    kind = "writes" if estimate.usage.write_units else "reads"
+    units = min((getattr(pacer, kind).table.rate or 0 for pacer in pacers), default=0)
+    allowed = f"{units:,.10g} {kind[:-1]} units a second"
+    return f"{rate} of the table's capacity ({allowed}) and of any one partition's"

@@ -1,0 +1,105 @@
+"""The sources that commands share, each added to a plan with its facts and its estimate."""
+
+import asyncio
+from contextlib import closing
+from typing import Any
+
+from msgspec.structs import replace
+
+from dynamop.dynamo.table import Table
+from dynamop.engine.command_line import short_path
+from dynamop.engine.estimate import Estimate, estimate_reading
+from dynamop.engine.plan import Plan
+from dynamop.engine.sources.records import ListReader, RecordSource
+from dynamop.engine.sources.table import TableSource
+from dynamop.files.formats import open_reader
+from dynamop.files.options import ReadOptions
+from dynamop.files.records import Reader, convert_all
+from dynamop.model.errors import UsageError
+from dynamop.model.schema import Schema
+from dynamop.model.selection import Selection, resolve
+from dynamop.model.text import byte_size, plural
+
+_SMALL_LIMIT = 20_000  # Up to here one segment is as quick, and its cursor is a plain key.
+
+
+def describe_selection(selection: Selection, schema: Schema) -> str:
+    index = schema.index(selection.index)
+    parts = [f"{key.name} = {text}" for key, text in zip(index.partition, selection.pk, strict=False)]
+    for key, text in zip(index.sort, selection.sk, strict=False):
+        parts.append(
+            f"{key.name} {text}" if text.lstrip()[:1] in "<>=" or "(" in text else f"{key.name} = {text}"
+        )
+    if selection.filter:
+        parts.append(
+            f"({selection.filter})" if parts and " or " in selection.filter.lower() else selection.filter
+        )
+    return (" AND ".join(parts) or "every item") + (f", in {index.name}" if index.name else "")
+
+
+def read_table(
+    plan: Plan, table: Table, selection: Selection, consistent: bool = False, count_only: bool = False
+) -> TableSource:
+    """`consistent` asks for consistent reads wherever the index allows them."""
+    if consistent and not table.schema.index(selection.index).is_global:
+        selection = replace(selection, consistent=True)
+    access, limit = resolve(selection, table.schema), plan.spec.limit
+    is_small = limit is not None and limit <= _SMALL_LIMIT and not access.is_filtered
+    source = TableSource(
+        table,
+        access,
+        plan.cursor,
+        plan.checkpoint.progress,
+        segments=1 if is_small else None,
+        page_items=limit if is_small else None,
+        count_only=count_only,
+    )
+    plan.pipeline.source, plan.estimate = source, estimate_reading(access, limit)
+    plan.facts += [
+        ("Items", describe_selection(selection, table.schema)),
+        ("Reads", f"{table.name}: {access}"),
+    ]
+    return source
+
+
+def check_one_way_to_select(selection: Selection, **others: Any) -> None:
+    given = [f"--{name.replace('_', '-')}" for name, value in others.items() if value]
+    if selection.narrows or selection.index:
+        given.append("a selection (--pk, --sk, --index, --filter)")
+    if len(given) > 1:
+        raise UsageError(
+            f"Cannot combine {' with '.join(given)}", "each names the items by itself", "Give one"
+        )
+
+
+def read_keys(plan: Plan, table: Table, keys: tuple[str, ...]) -> None:
+    plan.pipeline.source = RecordSource(ListReader(keys, table.schema), plan.cursor)
+    plan.estimate = Estimate(len(keys))
+    plan.estimate.add_lookups(table.mean_item_bytes)
+    plan.facts.append(("Items", f"{plural(len(keys))}, by key"))
+
+
+async def read_file(plan: Plan, path: str, options: ReadOptions, schema: Schema | None) -> Reader:
+    reader = await asyncio.to_thread(open_reader, path, options, schema)
+    plan.pipeline.source = RecordSource(reader, plan.cursor)
+    if reader.identity is not None:
+        plan.subjects[f"the input {reader.name}"] = reader.identity
+    size = "" if reader.size is None else f", {byte_size(reader.size)}"
+    plan.facts.append(("Reads", f"{'stdin' if path == '-' else short_path(path)}{size}"))
+    if not reader.is_pipe:
+        await asyncio.to_thread(_sample, plan, reader)
+    return reader
+
+
+def _sample(plan: Plan, reader: Reader) -> None:
+    with closing(reader.batches()) as batches:  # type: ignore[type-var]
+        batch = next((batch for batch in batches if batch.records), None)
+    reader.check()
+    plan.estimate = Estimate(0)
+    if batch:
+        plan.sample, causes = convert_all(reader.convert, batch.records[:1000])
+        items = round(len(batch.records) / max(batch.fraction, 1e-9))
+        plan.estimate = Estimate(min(items, plan.spec.limit or items))
+        for at, cause in list(causes.items())[:1]:
+            among = f"{len(causes):,} of the first {plural(min(1000, len(batch.records)), 'record')}"
+            plan.warnings.append(f"{among} will be rejected. Line {batch.places[at][1]}: {cause}.")

@@ -1,0 +1,60 @@
+"""Acting on a stored job from any process: resuming it, stopping it and changing its rate."""
+
+from msgspec.structs import replace
+
+from dynamop.engine.jobs.folder import JobFolder
+from dynamop.engine.plan import Plan, make_plan
+from dynamop.engine.workspace import Workspace
+from dynamop.model.connection import Connection
+from dynamop.model.errors import DynamopError
+from dynamop.model.rate import Rate, parse_rate
+
+
+async def plan_resume(
+    workspace: Workspace, job: JobFolder, overrides: Connection | None = None, rate: Rate | None = None
+) -> Plan:
+    """Takes the job's lock, so that the checkpoint cannot move between the plan and the run."""
+    was_ours = job.lock_descriptor is not None
+    job.lock()
+    try:
+        problem = f"Cannot resume job {job.id}"
+        if job.checkpoint().state == "done":
+            raise DynamopError(problem, "it is already done", f"See it with: dynamop jobs show {job.id}")
+        if not job.record.can_resume:
+            raise DynamopError(
+                problem, "it read a pipe or stdin", "Resume the command that fed it, by its cursor"
+            )
+        if job.undone_by:
+            raise DynamopError(problem, f"job {job.undone_by} undid it", "Run its command again")
+        if rate:
+            request_rate(job, rate)
+        spec = job.record.spec
+        plan = await make_plan(workspace, replace(spec, connection=spec.connection.but(overrides)), job)
+        if not was_ours and job.control().stop:  # Left over from a run that died before it obeyed.
+            job.save_control(replace(job.control(), stop=False))
+    except BaseException:
+        job.unlock()
+        raise
+    return plan
+
+
+def request_stop(job: JobFolder) -> None:
+    if not job.is_locked():
+        raise DynamopError(
+            f"Cannot stop job {job.id}", "it is not running", "List the jobs with: dynamop jobs"
+        )
+    job.save_control(replace(job.control(), stop=True))
+
+
+def request_rate(job: JobFolder, rate: Rate) -> None:
+    """A job that is not running takes it up when it is resumed."""
+    if job.look()[0] == "done":
+        raise DynamopError(f"Cannot change job {job.id}", "it is already done", "Give --rate to the next one")
+    job.save_control(replace(job.control(), rate=str(rate)))
+
+
+def scale_rate(job: JobFolder, factor: float) -> Rate:
+    checkpoint = job.checkpoint()
+    rate = parse_rate(job.control().rate or checkpoint.rate or "max").scaled(factor, checkpoint.speed)
+    request_rate(job, rate)
+    return rate

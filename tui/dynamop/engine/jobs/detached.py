@@ -1,0 +1,78 @@
+"""Running a job in a process of its own, which outlives the screen and its SSH connection."""
+
+import asyncio
+import os
+import signal
+import subprocess
+import sys
+import threading
+from pathlib import Path
+
+import msgspec
+
+from dynamop.engine.jobs.control import plan_resume
+from dynamop.engine.jobs.folder import JobFolder
+from dynamop.engine.jobs.job import Job, folder_for
+from dynamop.engine.plan import Plan
+from dynamop.engine.process import tune_for_bulk_work
+from dynamop.engine.steps.review import ApproveAll
+from dynamop.engine.workspace import Workspace
+from dynamop.model.errors import explained, os_errors
+
+
+def start_detached(plan: Plan) -> JobFolder:
+    """Start or resume a confirmed plan's job."""
+    plan.needs_folder = True
+    try:
+        return hand_over(folder_for(plan))
+    finally:
+        plan.discard()
+
+
+def hand_over(job: JobFolder) -> JobFolder:
+    """The new process inherits the lock, so the job is never seen without a runner.
+
+    A review that is handed over has had all its remaining pages approved.
+    """
+    assert job.lock_descriptor is not None
+    try:
+        with os_errors(f"Cannot start job {job.id}"):
+            process = subprocess.Popen(
+                [sys.executable, "-P", "-m", __name__, str(job.path), str(job.lock_descriptor)],
+                pass_fds=[job.lock_descriptor],
+                stdin=subprocess.DEVNULL,
+                stdout=subprocess.DEVNULL,
+                stderr=subprocess.DEVNULL,
+                start_new_session=True,
+            )
+    finally:
+        job.unlock()
+    threading.Thread(target=process.wait, daemon=True).start()
+    return job
+
+
+async def _run(folder: JobFolder) -> None:
+    assert folder.lock_descriptor is not None
+    os.set_inheritable(folder.lock_descriptor, False)
+    held = os.dup(folder.lock_descriptor)  # Until a failure to plan is recorded, too.
+    try:
+        async with Workspace(folder=folder.path.parent.parent) as workspace:
+            job = Job(await plan_resume(workspace, folder), ApproveAll())
+            for number in (signal.SIGINT, signal.SIGTERM):
+                asyncio.get_running_loop().add_signal_handler(number, job.stop)
+            await job.wait()
+    except Exception as unexplained:
+        error, checkpoint = explained(unexplained), folder.checkpoint()
+        checkpoint.state, checkpoint.error = "failed", (error.problem, error.cause, error.next_step)
+        folder.log(str(error))
+        folder.save_checkpoint(msgspec.json.encode(checkpoint))
+    finally:
+        os.close(held)
+
+
+if __name__ == "__main__":
+    tune_for_bulk_work()
+    os.nice(5)  # The screen comes first.
+    _folder = JobFolder(Path(sys.argv[1]), int(Path(sys.argv[1]).name))
+    _folder.lock_descriptor = int(sys.argv[2])
+    asyncio.run(_run(_folder))

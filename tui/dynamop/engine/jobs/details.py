@@ -1,0 +1,79 @@
+"""All that is known of a stored job, for people and for programs."""
+
+import time
+from collections.abc import Iterator
+from typing import Any
+
+import msgspec
+
+from dynamop.engine.command_line import command_line
+from dynamop.engine.jobs import report
+from dynamop.engine.jobs.folder import JobFolder
+from dynamop.model.text import byte_size
+
+
+def job_facts(job: JobFolder) -> list[tuple[str, str]]:
+    record, (status, checkpoint) = job.record, job.look()
+    words = report.status_words(record, status, checkpoint)
+    facts = [
+        (f"Job {job.id}", record.title),
+        ("Status", words if status == "done" else f"{words}, {checkpoint.fraction:.0%} done"),
+        (
+            "Error",
+            " ".join(f"{checkpoint.error[0]}: {checkpoint.error[1]}. {checkpoint.error[2]}.".split())
+            if checkpoint.error
+            else "",
+        ),
+        ("Undone by", f"job {job.undone_by}" if job.undone_by else ""),
+        ("Counts", report.outcome(record, checkpoint)),
+        *(("", remark) for remark in report.remarks(checkpoint)),
+        ("Started", time.strftime("%Y-%m-%d %H:%M:%S", time.localtime(record.created))),
+        ("Took", report.consumption(checkpoint)),
+        ("Rate", checkpoint.rate or ""),
+        ("Command", "" if record.spec.command == "edit" else command_line(record.spec)),
+        ("Cursor", report.true_cursor(job, status, checkpoint) or ""),
+        ("Resume", f"dynamop resume {job.id}" if report.can_resume(job, status) else ""),
+        ("Undo", f"dynamop undo {job.id}" if report.can_undo(job, status) else ""),
+        ("Rejects", str(job.rejects_path) if checkpoint.counts.rejected else ""),
+        ("Folder", f"{job.path} ({byte_size(job.disk_bytes())})"),
+    ]
+    return [(label, text) for label, text in facts if text]
+
+
+def job_data(job: JobFolder) -> dict[str, Any]:
+    record, (status, checkpoint) = job.record, job.look()
+    counts = checkpoint.counts
+    return {
+        "id": job.id,
+        "command": record.spec.command,
+        "title": record.title,
+        "status": status,
+        "started": record.created,
+        "seconds": round(checkpoint.seconds, 3),
+        "read": counts.read,
+        "added": counts.added,
+        "written": counts.written,
+        "skipped": counts.total_skipped,
+        "skipped_because": counts.skipped,
+        "rejected": counts.rejected,
+        **msgspec.structs.asdict(checkpoint.usage),
+        "rate": checkpoint.rate,
+        "cursor": report.true_cursor(job, status, checkpoint),
+        "error": checkpoint.error and f"{checkpoint.error[0]}: {checkpoint.error[1]}",
+        "undone_by": job.undone_by,
+        "disk_bytes": job.disk_bytes(),
+        "folder": str(job.path),
+    }
+
+
+def saved_items(job: JobFolder) -> Iterator[bytes]:
+    """Each item that the job deleted or replaced, as it was before, in the order of its backup."""
+    from dynamop.engine.jobs.history import History
+
+    if job.record.changed and job.has_backup:
+        history = History(job.backup_path, job.record.changed.keys)
+        try:
+            history.catch_up()
+            yield from (story.original for story in history.stories(order="min(at)") if story.original)
+        finally:
+            history.close()

@@ -1,0 +1,62 @@
+"""A job's backup: a line for each change, synced before the change is sent.
+
+{"old": ITEM or null, "new": ITEM or null}    what we are about to do, or found that we did
+{"void": KEY}                                 the last change to this key did not happen
+"""
+
+import asyncio
+import os
+from collections.abc import Iterable
+from pathlib import Path
+
+from dynamop.files.output import write_all
+from dynamop.model.errors import os_errors
+from dynamop.model.keys import Key, encode_key
+
+_LONGEST_LINE = 1 << 24
+
+
+def change(old: bytes | None, new: bytes | None) -> bytes:
+    return b'{"old":%b,"new":%b}\n' % (old or b"null", new or b"null")
+
+
+def void(key: Key) -> bytes:
+    return b'{"void":%b}\n' % encode_key(key)
+
+
+class Journal:
+    def __init__(self, path: Path) -> None:
+        self._problem = f"Cannot write the backup {path}"
+        self._syncing = asyncio.Lock()
+        with os_errors(self._problem):
+            self._descriptor = os.open(path, os.O_CREAT | os.O_RDWR | os.O_APPEND, 0o600)
+            self._size = os.fstat(self._descriptor).st_size
+            if self._size and os.pread(self._descriptor, 1, self._size - 1) != b"\n":
+                # The job was killed in the middle of a line, before that line's change was sent.
+                start = max(0, self._size - _LONGEST_LINE)
+                self._size = start + os.pread(self._descriptor, _LONGEST_LINE, start).rfind(b"\n") + 1
+                os.ftruncate(self._descriptor, self._size)
+            for folder in (path.parent, path.parent.parent):  # So that a power cut leaves its name too.
+                descriptor = os.open(folder, os.O_RDONLY)
+                os.fsync(descriptor)
+                os.close(descriptor)
+        self._synced = self._size
+
+    async def record(self, lines: Iterable[bytes]) -> None:
+        """Returns once the lines are on disk. Callers that arrive together share one sync."""
+        data = b"".join(lines)
+        with os_errors(self._problem):
+            try:
+                write_all(self._descriptor, data)
+            except OSError:
+                os.ftruncate(self._descriptor, self._size)
+                raise
+            self._size = end = self._size + len(data)
+            async with self._syncing:
+                if self._synced < end:
+                    covered = self._size
+                    await asyncio.to_thread(os.fsync, self._descriptor)
+                    self._synced = covered
+
+    def close(self) -> None:
+        os.close(self._descriptor)

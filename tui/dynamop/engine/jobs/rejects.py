@@ -1,0 +1,74 @@
+"""The rejects file: a line for each bad record, with its place and cause. `import` reads it back."""
+
+import itertools
+import os
+from collections.abc import Iterator
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import msgspec
+import orjson
+from msgspec import Raw, Struct
+
+from dynamop.engine.page import Page, Reject
+from dynamop.engine.pipeline import Sink
+from dynamop.model.errors import os_errors
+from dynamop.model.plain import REJECTED, plain_line
+from dynamop.model.text import shorten, visible
+
+if TYPE_CHECKING:
+    from dynamop.engine.run import Run
+
+
+class Rejected(Struct, kw_only=True, omit_defaults=True):
+    file: str | None = None
+    line: int | None = None
+    cause: str
+    record: Raw = msgspec.field(name=REJECTED)
+
+    def __str__(self) -> str:
+        where = f"line {self.line}" if self.line else shorten(bytes(self.record).decode(), 60)
+        return visible(f"{self.file + ', ' if self.file else ''}{where}: {self.cause}")
+
+
+def _line(reject: Reject) -> bytes:
+    record = plain_line(reject.record) if isinstance(reject.record, bytes) else orjson.dumps(reject.record)
+    _, line, file = reject.place if type(reject.place) is tuple else (None, None, None)
+    return msgspec.json.encode(Rejected(file=file, line=line, cause=reject.cause, record=Raw(record))) + b"\n"
+
+
+def read_rejects(path: Path, most: int | None = None) -> Iterator[Rejected]:
+    if path.exists():
+        with path.open("rb") as file:
+            for line in itertools.islice(file, most):
+                try:
+                    yield msgspec.json.decode(line, type=Rejected)
+                except msgspec.DecodeError:
+                    continue  # Being written, or being mended by hand.
+
+
+class RejectsFile(Sink):
+    async def open(self, run: "Run", mark: Any) -> None:
+        self._path, self._size = run.folder.rejects_path, mark or 0
+        self._problem = f"Cannot write {self._path}"
+        with os_errors(self._problem):
+            if self._path.exists() and self._path.stat().st_size > self._size:
+                os.truncate(self._path, self._size)
+
+    async def commit(self, page: Page) -> None:
+        if page.rejects:
+            page.rejects.sort(key=lambda reject: reject.place[0] if type(reject.place) is tuple else 0)
+            with os_errors(self._problem), self._path.open("ab") as file:
+                file.writelines(map(_line, page.rejects))
+                self._size = file.tell()
+
+    def mark(self) -> int:
+        return self._size
+
+    def sync(self) -> None:
+        if self._size:
+            with os_errors(self._problem), self._path.open("ab") as file:
+                os.fsync(file.fileno())
+
+    async def close(self, complete: bool) -> None:
+        self.sync()

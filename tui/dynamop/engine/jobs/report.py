@@ -1,0 +1,96 @@
+"""A job in words, the same on the screen, in the CLI and in its log."""
+
+from dynamop.engine.jobs.checkpoint import Checkpoint
+from dynamop.engine.jobs.folder import JobFolder, JobRecord, Status
+from dynamop.model.text import compact, duration, escaped_json, plural
+
+
+def outcome(record: JobRecord, checkpoint: Checkpoint) -> str:
+    """Counts that add up."""
+    counts = checkpoint.counts
+    reasons = ", ".join(f"{count:,} {reason}" for reason, count in counts.skipped.items())
+    parts = [
+        f"{counts.read:,} read",
+        *([f"{counts.added:,} added"] if counts.added else []),
+        f"{counts.written:,} {record.done_verb}",
+        f"{counts.total_skipped:,} skipped" + (f" ({reasons})" if reasons else ""),
+        f"{counts.rejected:,} rejected",
+    ]
+    return ", ".join(parts)
+
+
+def brief_outcome(done_verb: str, checkpoint: Checkpoint) -> str:
+    counts = checkpoint.counts
+    parts = {done_verb: counts.written, **counts.skipped} | (
+        {"rejected": counts.rejected} if counts.rejected else {}
+    )
+    return ", ".join(f"{count:,} {word}" for word, count in parts.items())
+
+
+def consumption(checkpoint: Checkpoint) -> str:
+    usage = checkpoint.usage
+    parts = [duration(checkpoint.seconds)]
+    if usage.dollars:
+        parts.append(f"{usage.units} ({usage.price} on demand)")
+    parts += [
+        f"{what} {plural(times, 'time')}"
+        for what, times in (("throttled", usage.throttled), ("retried", usage.retried))
+        if times
+    ]
+    return ", ".join(parts)
+
+
+def remarks(checkpoint: Checkpoint) -> list[str]:
+    lines = [f"{plural(count)} {what}." for what, count in checkpoint.counts.notes.items()]
+    if checkpoint.in_doubt:
+        lines.append(
+            f"Up to {plural(checkpoint.in_doubt)} more may have been changed; resume and undo cover them."
+        )
+    return lines
+
+
+def pace(checkpoint: Checkpoint) -> str:
+    left = (
+        ""
+        if checkpoint.seconds_left is None
+        else f"  {duration(max(1, round(checkpoint.seconds_left)))} left"
+    )
+    return f"{compact(checkpoint.speed)}/s{left}"
+
+
+def status_words(record: JobRecord, status: Status, checkpoint: Checkpoint) -> str:
+    if status == "stopped" and checkpoint.reason == "limit":
+        return "reached its limit"
+    if status in ("stopped", "interrupted") and record.is_reviewed:
+        return f"{status} at page {len(checkpoint.verdicts) + 1}"
+    return status
+
+
+def can_resume(job: JobFolder, status: Status) -> bool:
+    return (
+        status not in ("running", "done")
+        and job.id is not None
+        and job.record.can_resume
+        and not job.undone_by
+    )
+
+
+def can_undo(job: JobFolder, status: Status) -> bool:
+    return status != "running" and job.record.changed is not None and job.has_backup
+
+
+def true_cursor(job: JobFolder, status: Status, checkpoint: Checkpoint) -> str | None:
+    """The cursor, unless `--start-key` with it would repeat or miss items.
+
+    A killed job's output may run past its cursor, and a drained pipe's cursor is its writer's.
+    """
+    drained = status == "stopped" and checkpoint.reason == "interrupted" and not job.record.can_resume
+    if status not in ("stopped", "failed") or drained or checkpoint.cursor is None:
+        return None
+    return escaped_json(checkpoint.cursor)
+
+
+def ways_to_resume(job: JobFolder, status: Status, checkpoint: Checkpoint) -> list[str]:
+    cursor = true_cursor(job, status, checkpoint)
+    lines = [f"Resume cursor: {cursor}"] if cursor else []
+    return lines + ([f"Resume with: dynamop resume {job.id}"] if can_resume(job, status) else [])

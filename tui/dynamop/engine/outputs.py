@@ -1,0 +1,100 @@
+"""The sinks that commands share, each added to a plan with its facts and its estimate."""
+
+import asyncio
+import contextlib
+import os
+from typing import Literal
+
+import orjson
+
+from dynamop.dynamo.metadata import ttl_attribute
+from dynamop.dynamo.refusals import Denied
+from dynamop.dynamo.table import Table
+from dynamop.engine.command_line import short_path
+from dynamop.engine.page import Skip
+from dynamop.engine.plan import Plan
+from dynamop.engine.sinks.dry_run import DryRunSink
+from dynamop.engine.sinks.expiry import ExpiryCounter
+from dynamop.engine.sinks.file import FileSink
+from dynamop.engine.sinks.put import AddSink, PutSink
+from dynamop.files.formats import output_format
+from dynamop.files.json_writer import LAYOUTS
+from dynamop.files.options import WriteOptions
+from dynamop.files.output import check_destination, is_stream
+from dynamop.model.errors import BadItem
+from dynamop.model.text import plural
+from dynamop.model.values import item_size
+
+_IF_EXISTS: dict[str, Skip | str | None] = {
+    "replace": None,
+    "skip": Skip("already there"),
+    "fail": "the table already has an item with this key",
+}
+
+
+def write_file(plan: Plan, path: str, options: WriteOptions, key_names: tuple[str, ...] = ()) -> str:
+    """Returns the output's short name."""
+    name, appends = output_format(path, options), plan.spec.start_key is not None
+    check_destination(path)
+    plan.pipeline.sinks.append(FileSink(path, LAYOUTS[name], plan.workspace.jobs, appends))
+    shown = "stdout" if path == "-" else short_path(path)
+    plan.facts.append(("Writes", f"{shown}, as {name}"))
+    if not is_stream(path) and os.path.exists(path) and not plan.cursor:
+        plan.warnings.append(f"{shown} exists. It is kept as .previous until the new one is complete.")
+    return os.path.basename(shown)
+
+
+async def _is_empty(table: Table) -> bool:
+    with contextlib.suppress(Denied):
+        return await table.is_empty()
+    return False
+
+
+async def write_table(
+    plan: Plan, table: Table, if_exists: Literal["replace", "skip", "fail"], backed_up: bool, dry_run: bool
+) -> None:
+    if not dry_run:
+        plan.will_change(table, backed_up)
+    is_empty, ttl = await asyncio.gather(_is_empty(table), ttl_attribute(table.transport, table.name))
+    fate = _IF_EXISTS[if_exists]
+    if dry_run:
+        plan.done_verb = "would be written"
+        plan.pipeline.sinks.append(DryRunSink(table, fate))
+    else:
+        plan.pipeline.sinks.append(AddSink(table, fate) if fate else PutSink(table, backed_up, is_empty))
+    if is_empty:
+        plan.is_unshared(table)
+    existing = {
+        "replace": "backed up and replaced" if backed_up else "replaced",
+        "skip": "skipped",
+        "fail": "rejected",
+    }
+    state = ", which is empty" if is_empty else f"; items already there are {existing[if_exists]}"
+    plan.facts.append(
+        ("Writes", f"nothing: a dry run against {table.name}" if dry_run else table.name + state)
+    )
+    sizes = [item_size(orjson.loads(item)) for item in plan.sample[:100]]
+    item_bytes = sum(sizes) / len(sizes) if sizes else plan.tables[0].mean_item_bytes
+    plan.estimate.add_writes(item_bytes, len(table.schema.indexes))
+    if fate or (backed_up and not is_empty):
+        plan.estimate.add_lookups(item_bytes)
+    _warn_of_bad_keys(plan, table)
+    if ttl:
+        counter = ExpiryCounter(ttl)
+        plan.pipeline.sinks.append(counter)
+        if expired := counter.count(plan.sample):
+            among = f"{expired:,} of the first {plural(len(plan.sample))}"
+            plan.warnings.append(f"{among} are past their TTL ({ttl}), so DynamoDB will delete them soon.")
+
+
+def _warn_of_bad_keys(plan: Plan, table: Table) -> None:
+    causes = []
+    for item in plan.sample:
+        try:
+            table.keys.checked(item)
+            table.keys.check_index_keys(item)
+        except BadItem as error:
+            causes.append(str(error))
+    if causes:
+        among = f"{len(causes):,} of the first {plural(len(plan.sample))}"
+        plan.warnings.append(f"{among} will be rejected, the first because {causes[0]}.")

@@ -1,0 +1,149 @@
+"""Plans: what a spec would read and write, for a front end to show before anything happens."""
+
+import asyncio
+import importlib
+import os
+from collections.abc import Awaitable, Callable
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Any
+
+from msgspec import structs
+
+from dynamop.engine.command_line import check_no_empty_values, command_line
+from dynamop.engine.estimate import Estimate, describe_pace
+from dynamop.engine.jobs.checkpoint import Checkpoint
+from dynamop.engine.jobs.folder import ChangedTable, JobFolder
+from dynamop.engine.pipeline import Pipeline, Source
+from dynamop.engine.specs import Spec
+from dynamop.engine.workspace import Workspace
+from dynamop.model.connection import Connection
+from dynamop.model.errors import DynamopError, UsageError
+from dynamop.model.rate import FULL_SPEED, Rate, parse_rate
+
+if TYPE_CHECKING:
+    from dynamop.dynamo.table import Table
+
+_SHARE_AT_AWS = Rate("%", 50)
+
+
+@dataclass
+class Plan:
+    """A command's module fills one in. Making it changes nothing, in a table or on disk."""
+
+    workspace: Workspace
+    spec: Spec
+    checkpoint: Checkpoint = field(default_factory=Checkpoint)
+    folder: JobFolder | None = None  # Of the job that this plan resumes.
+
+    title: str = ""
+    done_verb: str = "written"
+    pipeline: Pipeline = field(default_factory=lambda: Pipeline(Source()))
+    facts: list[tuple[str, str]] = field(default_factory=list)
+    warnings: list[str] = field(default_factory=list)
+    sample: list[bytes] = field(default_factory=list)  # The first items of an input.
+    estimate: Estimate = field(default_factory=Estimate)
+    tables: list["Table"] = field(default_factory=list)
+    subjects: dict[str, str] = field(default_factory=dict)  # What must be the same to resume or undo it.
+    changed: ChangedTable | None = None
+    is_reviewed: bool = False
+    needs_folder: bool = False
+    is_recorded: bool = True  # Whether it is listed among the jobs.
+
+    @property
+    def cursor(self) -> str | None:
+        return self.checkpoint.cursor or self.spec.start_key
+
+    @property
+    def rate(self) -> Rate | None:
+        """What was asked for, as against each table's default."""
+        text = self.checkpoint.rate or self.spec.rate
+        return parse_rate(text) if text else None
+
+    @property
+    def command_line(self) -> str:
+        return command_line(self.spec)
+
+    async def open_table(self, name: str, connection: Connection | None = None) -> "Table":
+        connection = connection or self.spec.connection
+        table = await self.workspace.table(connection, name)
+        table.usage = self.checkpoint.usage
+        preset = self.workspace.profile(connection).rate or self.workspace.settings.rate
+        at_aws = table.transport.endpoint.at_aws
+        table.pacer.default = parse_rate(preset) if preset else _SHARE_AT_AWS if at_aws else FULL_SPEED
+        table.pacer.set_rate(self.rate)
+        self.tables.append(table)
+        self.subjects[f"the table {name}" + "'" * (f"the table {name}" in self.subjects)] = (
+            table.schema.identity
+        )
+        return table
+
+    def will_change(self, table: "Table", backed_up: bool) -> None:
+        table.transport.check_writable()
+        self.needs_folder = True
+        if backed_up:
+            schema = table.schema
+            self.changed = ChangedTable(
+                table.transport.endpoint.resolved, table.name, schema.identity, schema.primary.keys
+            )
+        else:
+            self.warnings.append("There is no backup, so this job cannot be undone.")
+        if table.schema.replicas:
+            self.warnings.append(f"Changes reach the replicas in {', '.join(table.schema.replicas)}.")
+
+    def is_unshared(self, table: "Table") -> None:
+        """An empty table has no application to leave capacity for."""
+        if table.pacer.default == _SHARE_AT_AWS:
+            table.pacer.default = FULL_SPEED
+            table.pacer.set_rate(self.rate)
+
+    @property
+    def rate_in_force(self) -> Rate:
+        return self.rate or next(
+            (t.pacer.rate for t in self.tables if t.pacer.rate != FULL_SPEED), FULL_SPEED
+        )
+
+    @property
+    def summary(self) -> list[tuple[str, str]]:
+        """The facts, then the estimates."""
+        pacers = [table.pacer for table in self.tables]
+        pace = describe_pace(self.rate_in_force, pacers, self.estimate)
+        return [*self.facts, *self.estimate.facts(self.rate_in_force, pacers), ("Pace", pace)]
+
+    def discard(self) -> None:
+        self.pipeline.source.close()
+
+
+def _with_full_paths(spec: Spec) -> Spec:
+    """So that the job can be resumed from any folder."""
+    paths = {name: getattr(spec, name, None) for name in ("input", "output")}
+    local = {name: path for name, path in paths.items() if path and path != "-" and "://" not in path}
+    return structs.replace(
+        spec, **{name: os.path.join(os.getcwd(), os.path.expanduser(p)) for name, p in local.items()}
+    )
+
+
+async def make_plan(workspace: Workspace, spec: Spec, resumed: JobFolder | None = None) -> Plan:
+    check_no_empty_values(spec)
+    if spec.limit is not None and spec.limit < 1:
+        raise UsageError("Cannot use that limit", "it is below 1", "Give a number of items")
+    if spec.rate:
+        parse_rate(spec.rate)
+    plan = Plan(workspace, _with_full_paths(spec), resumed.checkpoint() if resumed else Checkpoint(), resumed)
+    if resumed:
+        plan.checkpoint.rate = resumed.control().rate or plan.checkpoint.rate
+    module: Any = await asyncio.to_thread(importlib.import_module, f"dynamop.engine.commands.{spec.command}_")
+    prepare: Callable[[Plan, Spec], Awaitable[None]] = module.prepare
+    try:
+        await prepare(plan, plan.spec)
+        for name, identity in plan.subjects.items():
+            if resumed and resumed.record.subjects.get(name) != identity:
+                raise not_the_same(f"Cannot resume job {resumed.id}", name.rstrip("'"))
+    except BaseException:
+        plan.discard()
+        raise
+    return plan
+
+
+def not_the_same(problem: str, subject: str) -> DynamopError:
+    next_step = "Check the profile and endpoint. If it was replaced or changed, start a new job"
+    return DynamopError(problem, f"{subject} is no longer the same one", next_step)

@@ -1,0 +1,159 @@
+"""The one runner: it moves pages from the source to the sinks, and the checkpoint after them.
+
+Pages are written concurrently but committed in the order in which they were read, so the checkpoint
+never passes a page that is not durable.
+"""
+
+import asyncio
+import time
+from contextlib import AsyncExitStack, aclosing
+from typing import NamedTuple
+
+from dynamop.engine.jobs.rejects import RejectsFile
+from dynamop.engine.page import Page
+from dynamop.engine.pipeline import Pages, Pipeline, Sink
+from dynamop.engine.run import Run
+from dynamop.engine.window import Window
+
+
+class _Moving(NamedTuple):
+    page: Page
+    written: asyncio.Task[None]
+    items: int
+    size: int
+    began: float
+
+
+class Runner:
+    def __init__(self, pipeline: Pipeline, run: Run, window: Window, limit: int | None) -> None:
+        self.source, self.steps, self.run, self.window, self.limit = (
+            pipeline.source,
+            pipeline.steps,
+            run,
+            window,
+            limit,
+        )
+        self.sinks: list[Sink] = [RejectsFile(), *pipeline.sinks]
+        self.opened: list[Sink] = []
+        self._moving: asyncio.Queue[_Moving | None] = asyncio.Queue()
+        self._unsettled = 0
+        self._failure: Exception | None = None
+        self._failed = asyncio.Event()
+
+    async def open(self) -> None:
+        checkpoint = self.run.checkpoint
+        checkpoint.cursor = self.source.cursor(self.source.start)
+        for sink, mark in zip(self.sinks, checkpoint.marks or [None] * len(self.sinks), strict=True):
+            await sink.open(self.run, mark)
+            self.opened.append(sink)
+        checkpoint.marks = [sink.mark() for sink in self.sinks]
+
+    def fail(self, error: Exception) -> None:
+        self._failure = self._failure or error
+        self._failed.set()
+
+    async def move(self) -> None:
+        """Until the source ends, or the job is stopped, or something fails."""
+        feeding = asyncio.create_task(self._feed())
+        committing = asyncio.create_task(self._commit_all())
+        endings = [self._failed] if self.source.drains else [self._failed, self.run.stopping]
+        waits = [asyncio.create_task(event.wait()) for event in endings]
+        try:
+            await asyncio.wait([feeding, *waits], return_when=asyncio.FIRST_COMPLETED)
+        finally:
+            for task in (feeding, *waits):
+                task.cancel()
+            await asyncio.wait([feeding])
+            self._moving.put_nowait(None)
+            await committing
+        if self._failure:
+            raise self._failure
+
+    async def _sliced(self, pages: Pages) -> Pages:
+        """Pages that fit the window, up to the limit. Each resume after a limit reads as many again."""
+        allowed = self.limit and self.limit - self.run.checkpoint.counts.read % self.limit
+        async for page in pages:
+            rest: Page | None = page
+            while rest is not None:
+                part, rest = rest.split(min(self.window.page_items, allowed or self.window.page_items))
+                is_last, read = part.is_last, part.counts.read
+                yield part
+                if allowed and (allowed := allowed - read) <= 0:
+                    self.run.reason = self.run.reason or (None if is_last else "limit")
+                    return
+
+    async def _feed(self) -> None:
+        try:
+            async with AsyncExitStack() as stack:
+                pages = await stack.enter_async_context(aclosing(self.source.pages(self.run)))
+                pages = await stack.enter_async_context(aclosing(self._sliced(pages)))
+                for step in self.steps:
+                    pages = await stack.enter_async_context(aclosing(step.apply(pages, self.run)))
+                turns = None
+                async for page in pages:
+                    items, size = len(page.items), sum(map(len, page.items))
+                    await self.window.enter(items, size)
+                    previous, turns = turns, [asyncio.Event() for _ in self.sinks]
+                    written = asyncio.create_task(self._write(page, previous, turns))
+                    self._unsettled += 1
+                    self.run.settled.clear()
+                    self._moving.put_nowait(_Moving(page, written, items, size, time.monotonic()))
+        except Exception as error:
+            self.fail(error)
+
+    async def _write(
+        self, page: Page, previous: list[asyncio.Event] | None, turns: list[asyncio.Event]
+    ) -> None:
+        """A page enters each sink after the page before it has."""
+        try:
+            for number, sink in enumerate(self.sinks):
+                if previous:
+                    await previous[number].wait()
+                turns[number].set()
+                await sink.write(page)
+        except Exception as error:
+            self.fail(error)
+            raise
+        finally:
+            for turn in turns:
+                turn.set()
+
+    async def _commit_all(self) -> None:
+        is_broken = False
+        while (moving := await self._moving.get()) is not None:
+            try:
+                await moving.written
+                if not is_broken:
+                    await self._commit(moving.page)
+            except Exception as error:
+                is_broken = True
+                self.fail(error)
+            if is_broken and any(sink.changes_table for sink in self.sinks):
+                self.run.checkpoint.in_doubt += moving.items
+            self.window.leave(moving.items, moving.size, time.monotonic() - moving.began)
+            self._unsettled -= 1
+            if not self._unsettled and not is_broken:
+                self.run.settled.set()
+
+    async def _commit(self, page: Page) -> None:
+        for sink in reversed(self.sinks):  # The rejects file comes last, as any sink may add to them.
+            await sink.commit(page)
+        checkpoint = self.run.checkpoint
+        page.counts.written += len(page.items)
+        page.counts.rejected += len(page.rejects)
+        checkpoint.counts.add(page.counts)
+        checkpoint.cursor = self.source.cursor(page.position)
+        checkpoint.progress = page.progress
+        checkpoint.verdicts += page.verdict
+        checkpoint.marks = [sink.mark() for sink in self.sinks]
+        if page.is_last and self.run.reason == "interrupted" and not self.source.drains:
+            self.run.reason = None  # Nothing was left to stop.
+
+    def sync(self) -> None:
+        for sink in self.opened:
+            sink.sync()
+
+    async def close(self, complete: bool) -> None:
+        async with AsyncExitStack() as stack:
+            while self.opened:
+                stack.push_async_callback(self.opened.pop().close, complete)

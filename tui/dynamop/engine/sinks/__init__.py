@@ -1,0 +1,1 @@
+"""Sinks make pages durable."""

@@ -1,0 +1,30 @@
+"""Checking items as a table would, and writing nothing."""
+
+from typing import Any
+
+from dynamop.dynamo.table import Table
+from dynamop.engine.keyed import distinct_keys
+from dynamop.engine.page import Page, Skip
+from dynamop.engine.pipeline import Sink
+from dynamop.engine.run import Run
+
+_PREVIEWED = 25
+
+
+class DryRunSink(Sink):
+    def __init__(
+        self, table: Table, if_exists: Skip | str | None = None, previewed: int | None = None
+    ) -> None:
+        self._table, self._if_exists, self._previewed = table, if_exists, previewed or _PREVIEWED
+
+    async def open(self, run: Run, mark: Any) -> None:
+        self._preview = run.preview
+
+    async def write(self, page: Page) -> None:
+        keys = distinct_keys(self._table, page, for_writing=True)
+        if self._if_exists:
+            existing = await self._table.get_many(keys)
+            page.remove({at: self._if_exists for at, key in enumerate(keys) if key in existing})
+
+    async def commit(self, page: Page) -> None:
+        self._preview += page.items[: self._previewed - len(self._preview)]

@@ -1,0 +1,24 @@
+"""Counting written items whose TTL has passed, which DynamoDB deletes within days."""
+
+import time
+
+import orjson
+
+from dynamop.engine.page import Page
+from dynamop.engine.pipeline import Sink
+
+_FIVE_YEARS = 5 * 365 * 86_400  # DynamoDB leaves an item alone if its TTL is older than this.
+
+
+class ExpiryCounter(Sink):
+    def __init__(self, attribute: str) -> None:
+        self._attribute = attribute
+
+    def count(self, items: list[bytes]) -> int:
+        now = time.time()
+        moments = (orjson.loads(item).get(self._attribute, {}).get("N") for item in items)
+        return sum(now - _FIVE_YEARS < float(moment) < now for moment in moments if moment)
+
+    async def write(self, page: Page) -> None:
+        what = f"had a TTL ({self._attribute}) in the past, so DynamoDB will delete them soon"
+        page.counts.note(what, self.count(page.items))

@@ -1,0 +1,124 @@
+"""Writing items to a file or a pipe, each exactly once however often the job stops."""
+
+import asyncio
+import contextlib
+import gzip
+import itertools
+from collections.abc import Callable
+from typing import Any
+
+import msgspec
+
+from dynamop.engine.jobs.store import JobStore
+from dynamop.engine.page import Page
+from dynamop.engine.pipeline import Sink
+from dynamop.engine.run import Run
+from dynamop.files.json_writer import Layout
+from dynamop.files.output import Output, OutputMark
+from dynamop.model.errors import DynamopError
+
+_JOBS_SEARCHED = 200
+
+
+class FileMark(msgspec.Struct, frozen=True):
+    output: OutputMark
+    has_items: bool
+
+
+def _zipped(data: bytes) -> bytes:
+    """Gzip members can be joined, so the file is whole after each page."""
+    return gzip.compress(data, compresslevel=3, mtime=0) if data else b""
+
+
+def _encoded(encode: Callable[[list[bytes]], bytes], zipped: bool, items: list[bytes]) -> bytes:
+    return _zipped(encode(items)) if zipped else encode(items)
+
+
+def unfinished_output(jobs: JobStore, path: str) -> OutputMark | None:
+    """Where the last job that wrote this file left it, if that job did not finish."""
+    for job in itertools.islice(jobs.readable(), _JOBS_SEARCHED):
+        status, checkpoint = job.look()
+        for mark in checkpoint.marks:
+            if isinstance(mark, dict) and mark.get("output", {}).get("path") == path:
+                if status == "running":
+                    next_step = f"Choose another file, or run: dynamop jobs stop {job.id}"
+                    raise DynamopError(f"Cannot write {path}", f"job {job.id} is writing it", next_step)
+                finished = status == "done" or checkpoint.reason == "limit"
+                return None if finished else msgspec.convert(mark["output"], OutputMark)
+    return None
+
+
+class FileSink(Sink):
+    def __init__(self, path: str, layout: Layout, jobs: JobStore, appends: bool) -> None:
+        self._output, self._layout, self._jobs, self._appends = Output(path), layout, jobs, appends
+        self._is_zipped = path.lower().endswith(".gz")
+        self._has_items = False
+        self._encoded: dict[int, bytes] = {}
+
+    def _wrapped(self, data: bytes) -> bytes:
+        return _zipped(data) if self._is_zipped else data
+
+    async def open(self, run: Run, mark: Any) -> None:
+        self._workers, output = run.workers, self._output
+        if mark and not output.is_stream:
+            resumed = msgspec.convert(mark, FileMark)
+            output.resume(resumed.output)
+            self._has_items = resumed.has_items
+        else:
+            unfinished = None if output.is_stream else unfinished_output(self._jobs, output.path)
+            await asyncio.to_thread(output.append if self._appends else output.replace, unfinished)
+            if output.size:
+                self._reopen()
+        if not output.size:
+            output.write(self._wrapped(self._layout.opening))
+        self._committed = output.size
+
+    def _reopen(self) -> None:
+        """Take the closing bracket off a file that is to be added to."""
+        closing, output = self._wrapped(self._layout.closing), self._output
+        if closing:
+            fits = output.tail().endswith(closing)
+        else:
+            fits = self._is_zipped or output.tail().endswith(b"}\n")
+        if not fits:
+            output.close(complete=False)
+            raise DynamopError(
+                f"Cannot add to {output.path}",
+                "it is in another format, or was not closed cleanly",
+                "Use the first run's --format, or dynamop resume, or another file",
+            )
+        output.cut(output.size - len(closing))
+        self._has_items = output.size > len(self._wrapped(self._layout.opening))
+
+    async def write(self, page: Page) -> None:
+        if page.items:
+            size = sum(map(len, page.items)) if self._layout.is_costly or self._is_zipped else 0
+            encode = self._layout.encode
+            self._encoded[id(page)] = await self._workers.call(
+                size, _encoded, encode, self._is_zipped, page.items
+            )
+
+    async def commit(self, page: Page) -> None:
+        if data := self._encoded.pop(id(page), b""):
+            separator = self._wrapped(self._layout.separator) if self._has_items else b""
+            await asyncio.to_thread(self._output.write, separator + data if separator else data)
+            self._has_items = True
+
+    def mark(self) -> FileMark | None:
+        self._committed = self._output.size
+        output = self._output.mark()
+        return FileMark(output, self._has_items) if output else None
+
+    def sync(self) -> None:
+        self._output.sync()
+
+    async def close(self, complete: bool) -> None:
+        try:
+            with contextlib.nullcontext() if complete else contextlib.suppress(DynamopError):
+                self._output.cut(self._committed)  # Drops what a failed write left.
+                await asyncio.to_thread(self._output.write, self._wrapped(self._layout.closing))
+        except DynamopError:
+            complete = False
+            raise
+        finally:
+            await asyncio.to_thread(self._output.close, complete)

@@ -1,0 +1,1 @@
+"""Sources yield pages, each with the position that follows it."""

@@ -1,0 +1,116 @@
+"""The records of a file or a pipe, as items."""
+
+import asyncio
+import bisect
+from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+import orjson
+
+from dynamop.engine.page import Counts, Page, Reject
+from dynamop.engine.pipeline import Pages, Source
+from dynamop.files.json_reader import item_from_json
+from dynamop.files.records import Batch, Reader, convert_all
+from dynamop.model.cursor import bad_cursor, parse_cursor
+from dynamop.model.schema import Schema
+
+if TYPE_CHECKING:
+    from dynamop.engine.run import Run
+
+_TYPICAL_RECORD_BYTES = 400
+
+
+class RecordPosition(NamedTuple):
+    """All records up to `record` are done, and so are `spread_done` of those up to `spread_end`."""
+
+    record: int = 0
+    spread_end: int = 0
+    spread_done: int = 0
+
+
+def _parse_position(text: str) -> RecordPosition:
+    cursor = parse_cursor(text)
+    spread = cursor.get("$spread", [0, 0])
+    numbers = [cursor.get("$record"), *(spread if isinstance(spread, list) else ())]
+    if len(numbers) != 3 or not all(type(number) is int and 0 <= number < 2**62 for number in numbers):
+        raise bad_cursor('an input\'s cursor looks like {"$record":1200}')
+    return RecordPosition(*numbers)  # type: ignore[arg-type]
+
+
+class RecordSource(Source):
+    def __init__(self, reader: Reader, cursor: str | None) -> None:
+        self.reader = reader
+        self.start = _parse_position(cursor) if cursor else RecordPosition()
+        self.drains, self.can_resume = reader.is_pipe, reader.identity is not None
+
+    def cursor(self, position: RecordPosition) -> str:
+        spread = {"$spread": position[1:]} if position.spread_end else {}
+        return orjson.dumps({"$record": position.record} | spread).decode()
+
+    def close(self) -> None:
+        self.reader.close()
+
+    async def pages(self, run: "Run") -> Pages:
+        run.workers.expect(self.reader.size or 0)
+        converting: asyncio.Queue[asyncio.Task[Page] | None] = asyncio.Queue(run.workers.count + 1)
+        reading = asyncio.create_task(self._read(run, converting))
+        progress, position = run.checkpoint.progress or (0.0,), RecordPosition(self.start.record)
+        try:
+            while (task := await converting.get()) is not None:
+                page = await task
+                page.progress_before, progress, position = progress, page.progress, page.position
+                yield page
+            await reading
+            yield Page([], [], position, (1.0,), Counts(), is_last=True)
+        finally:
+            reading.cancel()
+
+    async def _read(self, run: "Run", converting: "asyncio.Queue[asyncio.Task[Page] | None]") -> None:
+        # Its own thread, so that a pipe that never ends does not hold up the event loop's exit.
+        thread, batches = ThreadPoolExecutor(1), self._unread_batches()
+        try:
+            while batch := await asyncio.get_running_loop().run_in_executor(thread, next, batches, None):
+                await converting.put(asyncio.create_task(self._convert(run, batch)))
+        except Exception:
+            await converting.put(None)
+            raise
+        finally:
+            thread.shutdown(wait=False)
+        await converting.put(None)
+
+    def _unread_batches(self) -> Iterator[Batch]:
+        for batch in self.reader.batches():
+            done = bisect.bisect_right(batch.places, self.start.record, key=lambda place: place[0])
+            if done < len(batch.places):
+                yield Batch(batch.places[done:], batch.records[done:], batch.fraction) if done else batch
+
+    async def _convert(self, run: "Run", batch: Batch) -> Page:
+        places, records = batch.places, batch.records
+        size = sum(len(record) if type(record) is str else _TYPICAL_RECORD_BYTES for record in records)
+        items, causes = await run.workers.call(size, convert_all, self.reader.convert, records)
+        page = Page(
+            items, places, _after(places[-1]), (min(batch.fraction, 0.99),), Counts(read=len(places)), _after
+        )
+        if causes:
+            page.rejects = [
+                Reject(places[at], cause, self.reader.text_of(records[at])) for at, cause in causes.items()
+            ]
+            page.places = [place for at, place in enumerate(places) if at not in causes]
+        return page
+
+
+def _after(place: Any) -> RecordPosition:
+    return RecordPosition(place[0])
+
+
+class ListReader(Reader):
+    """Records given as JSON text, such as marked items' keys."""
+
+    def __init__(self, texts: tuple[str, ...], schema: Schema) -> None:
+        self._texts, self.name, self.identity = texts, "the given keys", ""
+        self.convert = partial(item_from_json, schema.key_names[0], None)
+
+    def batches(self) -> Iterator[Batch]:
+        yield Batch([(n, n, None) for n in range(1, len(self._texts) + 1)], list(self._texts), 1)

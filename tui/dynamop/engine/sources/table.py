@@ -1,0 +1,134 @@
+"""A table's items, by parallel Scan or by Query."""
+
+import asyncio
+import math
+import time
+from collections import deque
+from collections.abc import AsyncGenerator
+from functools import partial
+from typing import TYPE_CHECKING, Any
+
+import orjson
+
+from dynamop.dynamo.refusals import Invalid
+from dynamop.dynamo.table import Table
+from dynamop.engine.page import Counts, Page
+from dynamop.engine.pipeline import Pages, Source
+from dynamop.model.cursor import DONE, Segments, bad_cursor, format_segments, parse_segments
+from dynamop.model.filters.evaluate import matches
+from dynamop.model.selection import Access
+from dynamop.model.values import Item
+
+if TYPE_CHECKING:
+    from dynamop.engine.run import Run
+
+_BYTES_PER_SEGMENT = 3_000_000
+_MOST_SEGMENTS = 32
+_SEGMENTS_FOR_UNKNOWN_SIZE = 8  # A size of 0 may be six hours old.
+
+
+def segment_count(access: Access) -> int:
+    if access.is_query:
+        return 1
+    if not access.index.item_count:
+        return _SEGMENTS_FOR_UNKNOWN_SIZE
+    return max(1, min(_MOST_SEGMENTS, access.index.size_bytes // _BYTES_PER_SEGMENT))
+
+
+class TableSource(Source):
+    def __init__(
+        self,
+        table: Table,
+        access: Access,
+        cursor: str | None = None,
+        progress: tuple[float, ...] = (),
+        segments: int | None = None,
+        page_items: int | None = None,
+        count_only: bool = False,
+    ) -> None:
+        self.table, self.access, self.page_items = table, access, page_items
+        self.start: Segments = (None,) * (segments or segment_count(access))
+        if cursor:
+            self.start = parse_segments(cursor, access.cursor_keys)
+            if access.is_query and len(self.start) > 1:
+                raise bad_cursor("it is a Scan's, and this is a Query")
+        # How many segments are read at once. With 1 they come in order.
+        self.width = self.widest = len(self.start)
+        self._progress = progress or tuple(float(at == DONE) for at in self.start)
+        self._count_only = count_only and access.local is None
+        self._request = access.request() | ({"Select": "COUNT"} if self._count_only else {})
+
+    def cursor(self, position: Segments) -> str:
+        return format_segments(position)
+
+    def pages(self, run: "Run") -> Pages:
+        run.workers.expect(
+            0 if self.access.is_filtered or self.access.is_query else self.access.index.size_bytes
+        )
+        return self.read()
+
+    async def read(self) -> AsyncGenerator[Page, None]:
+        """Each segment reads one page ahead, so memory is bounded whatever the consumer does."""
+        position, progress = self.start, self._progress
+        waiting = deque(segment for segment, at in enumerate(position) if at != DONE)
+        reading: dict[asyncio.Task[tuple[Item | None, Page, dict[Any, bytes]]], int] = {}
+        try:
+            while waiting or reading:
+                while waiting and len(reading) < self.width:
+                    segment = waiting.popleft()
+                    reading[asyncio.create_task(self._fetch(segment, position[segment]))] = segment
+                finished, _ = await asyncio.wait(reading, return_when=asyncio.FIRST_COMPLETED)
+                task = next(task for task in reading if task in finished)
+                segment = reading.pop(task)
+                last_key, page, entries = task.result()
+                if last_key:
+                    reading[asyncio.create_task(self._fetch(segment, last_key))] = segment
+                page.locate = partial(self._locate, position, segment, entries)
+                page.progress_before = progress
+                position = page.position = _with(position, segment, last_key or DONE)
+                share = page.counts.scanned * len(position) / (self.access.index.item_count or math.inf)
+                progress = page.progress = _with(
+                    progress, segment, min(0.99, progress[segment] + share) if last_key else 1.0
+                )
+                page.is_last = not (waiting or reading)
+                yield page
+        finally:
+            for task in reading:
+                task.cancel()
+            await asyncio.gather(*reading, return_exceptions=True)
+
+    async def _fetch(self, segment: int, after: Any) -> tuple[Item | None, Page, dict[Any, bytes]]:
+        request = dict(self._request)
+        if len(self.start) > 1:
+            request |= {"Segment": segment, "TotalSegments": len(self.start)}
+        if after:
+            request["ExclusiveStartKey"] = after
+        if self.page_items:
+            request["Limit"] = self.page_items
+        try:
+            reply = await self.table.read_page(request)
+        except Invalid as error:
+            if after and after is self.start[segment]:
+                raise bad_cursor(error.cause) from error
+            raise
+        items, entries = list(map(bytes, reply.Items)), {}
+        read_at = time.monotonic() if self.access.consistent else None
+        if self.access.is_partial and not self._count_only:
+            entries = dict(zip(map(self.table.keys.read, items), items, strict=True))
+            whole = await self.table.get_many(list(entries))
+            items, read_at = [whole[key] for key in entries if key in whole], time.monotonic()
+        # An index entry may be stale, so an item fetched through one is judged afresh.
+        if condition := self.access.guard if entries else self.access.local:
+            items = [item for item in items if matches(condition, orjson.loads(item))]
+        counts = Counts(read=len(items), scanned=reply.ScannedCount)
+        if self._count_only:
+            counts.read = counts.written = reply.Count
+        return reply.LastEvaluatedKey, Page(items, items, None, (), counts, read_at=read_at), entries
+
+    def _locate(self, position: Segments, segment: int, entries: dict[Any, bytes], item: bytes) -> Segments:
+        entry = orjson.loads(entries[self.table.keys.read(item)] if entries else item)
+        return _with(position, segment, {key.name: entry[key.name] for key in self.access.cursor_keys})
+
+
+def _with(values: tuple[Any, ...], at: int, value: Any) -> tuple[Any, ...]:
+    return (*values[:at], value, *values[at + 1 :])

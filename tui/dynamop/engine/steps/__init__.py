@@ -1,0 +1,1 @@
+"""Steps turn one stream of pages into another."""

@@ -1,0 +1,127 @@
+"""The paged review: nothing passes until a person has seen its page and said so."""
+
+import asyncio
+from collections.abc import Callable
+from contextlib import aclosing, suppress
+from typing import TYPE_CHECKING, Literal, NamedTuple
+
+from dynamop.engine.page import Page, Skip
+from dynamop.engine.pipeline import Pages, Step
+from dynamop.model.errors import DynamopError
+
+if TYPE_CHECKING:
+    from dynamop.engine.run import Run
+    from dynamop.engine.sources.table import TableSource
+
+
+class Decision(NamedTuple):
+    """`all` approves this page and all that remain; `hand over` leaves the rest to another process."""
+
+    choice: Literal["page", "keep", "all", "hand over", "quit"]
+    spared: frozenset[int] = frozenset()  # Positions on this page.
+
+
+class Reviewer:
+    """A front end's side of a review."""
+
+    approves_all = False
+
+    def page_size(self) -> int:
+        return 25
+
+    async def decide(self, page: Page, number: int) -> Decision:
+        """Called once the pages before this one are done and counted."""
+        raise NotImplementedError
+
+    def searching(self, scanned: int, found: int) -> None:
+        """How much has been read towards the next page."""
+
+    def counted(self, items: int, is_final: bool) -> None:
+        """How many items this run of the review covers, so far."""
+
+
+class ApproveAll(Reviewer):
+    approves_all = True
+
+
+class Review(Step):
+    def __init__(
+        self, page_size: int | None, source: "TableSource | None", count: Callable[[], Pages] | int | None
+    ) -> None:
+        """`count` is the number of items, or reads them all to find it."""
+        self._page_size, self._source, self._count = page_size, source, count
+
+    async def _keep_count(self, reviewer: Reviewer) -> None:
+        total = self._count if isinstance(self._count, int) else 0
+        if callable(self._count):
+            with suppress(DynamopError):  # The review meets the same trouble, and reports it.
+                async with aclosing(self._count()) as pages:
+                    async for page in pages:
+                        total += page.counts.read
+                        reviewer.counted(total, is_final=False)
+                reviewer.counted(total, is_final=True)
+        elif self._count is not None:
+            reviewer.counted(total, is_final=True)
+
+    async def apply(self, pages: Pages, run: "Run") -> Pages:
+        reviewer = run.reviewer
+        if reviewer is None:
+            raise DynamopError(
+                "Cannot review", "there is nobody to ask", "Force the job, or run it at a terminal"
+            )
+        rest: Page | None = None
+        if not reviewer.approves_all:
+            counting = asyncio.create_task(self._keep_count(reviewer))
+            self._read_in_order(True)
+            try:
+                while True:
+                    page, rest = await self._gather(pages, rest, reviewer)
+                    if page is None:
+                        return
+                    decision = await self._decide(page, run, reviewer) if page.items else Decision("page")
+                    if decision.choice == "quit":
+                        run.reason = run.reason or "quit"
+                        return
+                    yield page
+                    if decision.choice == "all":
+                        break
+                    if decision.choice == "hand over" and not page.is_last:
+                        run.reason = run.reason or "handed over"
+                        return
+            finally:
+                counting.cancel()
+            self._read_in_order(False)
+        if rest:
+            yield rest
+        async for page in pages:
+            yield page
+
+    def _read_in_order(self, in_order: bool) -> None:
+        """So that a resumed review shows the same page that it stopped at."""
+        if self._source:
+            self._source.width = 1 if in_order else self._source.widest
+
+    async def _gather(
+        self, pages: Pages, rest: Page | None, reviewer: Reviewer
+    ) -> tuple[Page | None, Page | None]:
+        """A full page and what is left over. A page without items passes at once, to move the cursor."""
+        held: Page | None = None
+        size = self._page_size or reviewer.page_size()
+        while (page := rest or await anext(pages, None)) is not None:
+            part, rest = page.split(size - len(held.items if held else ()))
+            held = held.followed_by(part) if held else part
+            if len(held.items) >= size:
+                break
+            reviewer.searching(held.counts.scanned, len(held.items))
+            if not held.items:
+                break
+        return held, rest
+
+    async def _decide(self, page: Page, run: "Run", reviewer: Reviewer) -> Decision:
+        await run.settled.wait()
+        decision = await reviewer.decide(page, len(run.checkpoint.verdicts) + 1)
+        kept = range(len(page.items)) if decision.choice == "keep" else decision.spared
+        page.remove({at: Skip("kept") for at in kept})
+        page.verdict = "k" if not page.items else "p" if kept else "d"
+        page.read_at = None  # The person took their time, so the backup needs a new read.
+        return decision

@@ -1,0 +1,83 @@
+"""Pure functions run on the other cores, once a job has shown that it is large enough to repay them.
+
+multiprocessing is no use here: it imports a caller's script again in each worker, and its workers
+share the terminal's Ctrl-C.
+"""
+
+import asyncio
+import gc
+import os
+import pickle
+import subprocess
+import sys
+import threading
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from typing import Any, TypeVar
+
+T = TypeVar("T")
+_WORTHWHILE_BYTES = 24_000_000
+_MOST_WORKERS = 4
+
+
+class Workers:
+    def __init__(self) -> None:
+        cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+        self.count = min(cores, _MOST_WORKERS) if cores > 1 else 0
+        self._bytes = 0
+        self._threads: ThreadPoolExecutor | None = None
+        self._own = threading.local()
+        self._processes: list[subprocess.Popen[bytes]] = []
+
+    def expect(self, size: int) -> None:
+        """Count bytes of work that are known to be coming."""
+        self._bytes += size
+
+    async def call(self, size: int, function: Callable[..., T], *arguments: Any) -> T:
+        self._bytes += size
+        if not self.count or self._bytes < _WORTHWHILE_BYTES or size < 20_000:
+            return function(*arguments)
+        self._threads = self._threads or ThreadPoolExecutor(self.count)
+        call = pickle.dumps((function, arguments), pickle.HIGHEST_PROTOCOL)
+        result: T = await asyncio.get_running_loop().run_in_executor(self._threads, self._ask, call)
+        return result
+
+    def _ask(self, call: bytes) -> Any:
+        """Each thread waits on a process of its own."""
+        if not hasattr(self._own, "process"):
+            self._own.process = subprocess.Popen(
+                [sys.executable, "-P", "-m", __name__],
+                stdin=subprocess.PIPE,
+                stdout=subprocess.PIPE,
+                stderr=subprocess.DEVNULL,
+                start_new_session=True,
+            )
+            self._processes.append(self._own.process)
+        try:
+            self._own.process.stdin.write(call)
+            self._own.process.stdin.flush()
+            return pickle.load(self._own.process.stdout)
+        except (OSError, EOFError, pickle.UnpicklingError):
+            # The worker raised or was killed. Here the call either works or raises where it is seen.
+            del self._own.process
+            function, arguments = pickle.loads(call)
+            return function(*arguments)
+
+    def close(self) -> None:
+        if self._threads:
+            self._threads.shutdown(cancel_futures=True)
+        for process in self._processes:
+            process.kill()
+            process.communicate()
+
+
+def _serve() -> None:
+    gc.disable()
+    while True:  # Until stdin ends, which is when the job does.
+        function, arguments = pickle.load(sys.stdin.buffer)
+        pickle.dump(function(*arguments), sys.stdout.buffer, pickle.HIGHEST_PROTOCOL)
+        sys.stdout.buffer.flush()
+
+
+if __name__ == "__main__":
+    _serve()
