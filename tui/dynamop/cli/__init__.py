@@ -1,0 +1,1 @@
+"""The command line: flags to specs, prompts and the progress line."""

@@ -1,0 +1,135 @@
+"""Flags that several commands share, and how flags become a spec."""
+
+from collections.abc import Callable
+from typing import Any, TypeVar
+
+import click
+from msgspec import Struct, structs
+
+from dynamop.files.formats import INPUT_FORMATS, OUTPUT_FORMATS
+from dynamop.model.connection import Connection
+
+F = TypeVar("F", bound=Callable[..., Any])
+S = TypeVar("S", bound=Struct)
+Decorator = Callable[[Any], Any]
+
+
+class _Once(click.Option):
+    """Refuses a second value. Of `--filter A --filter B`, taking only B would delete too much."""
+
+    def __init__(self, *names: Any, **settings: Any) -> None:
+        super().__init__(*names, **settings | {"multiple": True})
+
+    def split_envvar_value(self, value: str) -> list[str]:
+        return [value]
+
+    def process_value(self, ctx: click.Context, value: Any) -> Any:
+        values = super().process_value(ctx, value)
+        if not isinstance(values, tuple):
+            return None
+        if len(set(values)) > 1:
+            raise click.BadParameter("give it only once.", ctx, self)
+        return values[0] if values else None
+
+
+def value(*names: str, **settings: Any) -> Decorator:
+    return click.option(*names, cls=_Once, **settings)
+
+
+def switch(*names: str, help: str) -> Decorator:
+    return click.option(*names, is_flag=True, help=help)
+
+
+def together(*decorators: Decorator) -> Decorator:
+    def apply(function: F) -> F:
+        for decorator in reversed(decorators):
+            function = decorator(function)
+        return function
+
+    return apply
+
+
+def table(required: bool = True) -> Decorator:
+    return value(
+        "-t",
+        "--table",
+        metavar="NAME",
+        required=required,
+        envvar=["DYNAMOP_TABLE", "DDBAT_TABLE"],
+        help="The table. Default: $DYNAMOP_TABLE or $DDBAT_TABLE.",
+    )
+
+
+keys = together(
+    click.option("--pk", metavar="VALUE", multiple=True, help="The partition key's value."),
+    click.option(
+        "--sk",
+        metavar="TEST",
+        multiple=True,
+        help="The sort key: VALUE, '>= VALUE', begins_with(P) or between(A,B).",
+    ),
+)
+selection = together(
+    keys,
+    value("--index", metavar="NAME", help="Read a global or local secondary index."),
+    value("--filter", metavar="TEXT", help="A condition, such as \"status = 'open' AND total < 10\"."),
+    switch("--descending", help="Read a partition from its highest sort key."),
+    switch("--consistent", help="Use strongly consistent reads, at twice the cost."),
+)
+item_key = click.option(
+    "--item-key", metavar="JSON", multiple=True, help="One item's key, in place of a selection."
+)
+common = together(
+    value("--profile", metavar="NAME", help="The AWS profile."),
+    value("--region", metavar="NAME", help="The AWS region."),
+    value("--endpoint-url", metavar="URL", help="Another endpoint, such as DynamoDB Local."),
+    switch("--read-only", help="Refuse every write to DynamoDB."),
+    switch("--no-progress", help="Show no progress line."),
+)
+rate = value(
+    "--rate", metavar="RATE", help="Items a second (500), capacity units (200cu), a share (80%) or max."
+)
+job = together(
+    value("--limit", metavar="N", type=click.IntRange(min=1), help="Stop after reading this many items."),
+    value("--start-key", metavar="JSON", help="Go on from a printed cursor."),
+    rate,
+    common,
+)
+reading = together(
+    value(
+        "--input-format", type=click.Choice(INPUT_FORMATS), help="Default: told from the name and content."
+    ),
+    value("--encoding", metavar="NAME", help="The input's encoding, if it is not UTF-8 or UTF-16."),
+)
+writing = together(
+    value("-o", "--output", metavar="FILE", type=click.Path(), help="Default: stdout."),
+    value("--format", type=click.Choice(OUTPUT_FORMATS), help="Default: jsonl."),
+)
+no_backup = switch("--no-backup", help="Keep no backup. The job cannot be undone.")
+
+
+def inherited(given: dict[str, Any]) -> dict[str, Any]:
+    """The common flags count before a command's name too."""
+    merged = dict(given)
+    context = click.get_current_context().parent
+    while context:
+        for name in (*Connection.__struct_fields__, "no_progress"):
+            if merged.get(name) in (None, False):
+                merged[name] = context.params.get(name)
+        context = context.parent
+    return merged
+
+
+def build(kind: type[S], given: dict[str, Any]) -> S:
+    """A struct, and the structs in it, from the flags that have their fields' names."""
+    given, values = inherited(given), {}
+    for field in structs.fields(kind):
+        if isinstance(field.default, Struct):
+            values[field.name] = build(type(field.default), given)
+        elif given.get(field.name) is not None:
+            values[field.name] = given[field.name]
+    return kind(**values)
+
+
+def connection(given: dict[str, Any]) -> Connection:
+    return build(Connection, given)

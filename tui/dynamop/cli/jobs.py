@@ -1,0 +1,158 @@
+"""jobs, resume and undo."""
+
+import asyncio
+import time
+from typing import Any
+
+import click
+import msgspec
+
+from dynamop.cli import flags
+from dynamop.cli.progress import follow
+from dynamop.cli.running import run_plan
+from dynamop.cli.terminal import Terminal, aligned, emit, say
+from dynamop.engine.jobs import report
+from dynamop.engine.jobs.control import plan_resume, request_rate, request_stop
+from dynamop.engine.jobs.details import job_data, job_facts, saved_items
+from dynamop.engine.jobs.store import JobStore
+from dynamop.engine.plan import Plan, make_plan
+from dynamop.engine.settings import home
+from dynamop.engine.specs import UndoSpec
+from dynamop.engine.workspace import Workspace
+from dynamop.model.plain import plain_line
+from dynamop.model.rate import parse_rate
+from dynamop.model.text import byte_size, plural
+
+_format = flags.value("--format", type=click.Choice(["text", "jsonl"]), help="Default: text.")
+_job = click.argument("job")
+
+
+def _store() -> JobStore:
+    return JobStore(home() / "jobs")
+
+
+@click.group("jobs", invoke_without_command=True)
+@_format
+@flags.common
+@click.pass_context
+def jobs_command(context: click.Context, /, **given: Any) -> None:
+    """List the jobs, newest first. JOB is an id, or last."""
+    if context.invoked_subcommand:
+        return
+    jobs = list(_store().readable())
+    if given["format"] == "jsonl":
+        for job in jobs:
+            emit(msgspec.json.encode(job_data(job)).decode())
+        return
+    rows, total = [("ID", "STARTED", "STATUS", "DISK", "JOB")], 0
+    for job in jobs:
+        (status, checkpoint), size = job.look(), job.disk_bytes()
+        started = time.strftime("%m-%d %H:%M", time.localtime(job.record.created))
+        counts = report.brief_outcome(job.record.done_verb, checkpoint)
+        rows.append(
+            (
+                str(job.id),
+                started,
+                "undone" if job.undone_by else status,
+                byte_size(size),
+                f"{job.record.title}: {counts}",
+            )
+        )
+        total += size
+    if jobs:
+        emit(aligned(rows))
+    say(f"{plural(len(jobs), 'job')}, {byte_size(total)} in {_store().path}")
+
+
+@jobs_command.command("show")
+@_job
+@_format
+@flags.switch("--backup", help="Print the items that it deleted or replaced, as JSON lines.")
+@flags.switch("--follow", help="Wait for a running job, showing its progress.")
+@flags.common
+def show(job: str, **given: Any) -> None:
+    """Show a job's counts, cursor, cost and log."""
+    folder = _store().find(job)
+    if given["follow"]:
+        follow(folder, not flags.inherited(given)["no_progress"])
+    if given["backup"]:
+        for item in saved_items(folder):
+            emit(plain_line(item).decode())
+    elif given["format"] == "jsonl":
+        emit(msgspec.json.encode(job_data(folder)).decode())
+    else:
+        emit("\n".join([aligned(job_facts(folder)), "", *folder.log_lines()[-20:]]))
+
+
+@jobs_command.command("stop")
+@_job
+@flags.common
+def stop(job: str, **given: Any) -> None:
+    """Stop a running job as Ctrl-C would, and wait until it has."""
+    folder = _store().find(job)
+    request_stop(folder)
+    follow(folder, not flags.inherited(given)["no_progress"])
+    status, checkpoint = folder.look()
+    say(f"Job {folder.id}, {folder.record.title}, {status}: {report.outcome(folder.record, checkpoint)}.")
+    for line in report.ways_to_resume(folder, status, checkpoint):
+        say(line)
+
+
+@jobs_command.command("set")
+@_job
+@flags.value("--rate", metavar="RATE", required=True, help="As for any job: 500, 200cu, 80% or max.")
+@flags.common
+def set_(job: str, rate: str, **_: Any) -> None:
+    """Change a job's rate, also while it runs."""
+    folder, parsed = _store().find(job), parse_rate(rate)
+    request_rate(folder, parsed)
+    say(f"Job {folder.id} now has the rate {parsed}.")
+
+
+@jobs_command.command("prune")
+@flags.value("--older-than", metavar="DAYS", type=click.FloatRange(min=0), help="Only jobs this old.")
+@flags.switch("--backups", help="Also jobs that hold a backup or rejects, or could be resumed.")
+@flags.switch("--force", help="With --backups: do not ask.")
+@flags.common
+def prune(**given: Any) -> None:
+    """Remove finished jobs that hold no backup and no rejects."""
+    store, days = _store(), given["older_than"] or 0
+    jobs = store.prunable(days, given["backups"])
+    size = byte_size(sum(job.disk_bytes() for job in jobs))
+    if jobs and given["backups"] and not given["force"]:
+        question = f"Remove {plural(len(jobs), 'job')} ({size})? They can then never be undone. [y/N] "
+        if (asyncio.run(Terminal("Will not remove backups").ask(question)) or "").lower() not in ("y", "yes"):
+            say("Nothing was removed.")
+            return
+    for job in jobs:
+        store.remove(job)
+    say(f"Removed {plural(len(jobs), 'job')}, {size}.")
+    if kept := len(store.prunable(days, with_backups=True)):
+        say(f"Kept {kept:,} with a backup, rejects or a cursor; --backups removes those too.")
+
+
+@click.command("resume")
+@_job
+@flags.rate
+@flags.common
+def resume_command(job: str, **given: Any) -> int:
+    """Go on with a stopped, failed or interrupted job. JOB is an id, or last."""
+    connection, rate = flags.connection(given), given["rate"] is not None and parse_rate(given["rate"])
+
+    async def planner(workspace: Workspace) -> Plan:
+        return await plan_resume(workspace, workspace.jobs.find(job), connection, rate or None)
+
+    return run_plan(planner, given)
+
+
+@click.command("undo")
+@_job
+@flags.switch("--force", help="Do not ask.")
+@flags.value("--start-key", metavar="JSON", help="Go on from a printed cursor.")
+@flags.rate
+@flags.common
+def undo_command(job: str, **given: Any) -> int:
+    """Put back what a job changed, except items written since. JOB is an id, or last."""
+    spec = flags.build(UndoSpec, given | {"job": _store().find(job, skipping="undo").id})
+    question = None if given["force"] else f"Undo job {spec.job}?"
+    return run_plan(lambda workspace: make_plan(workspace, spec), given, question=question)

@@ -1,0 +1,77 @@
+"""tables, describe, count and get."""
+
+from typing import Any
+
+import click
+import msgspec
+
+from dynamop.cli import flags
+from dynamop.cli.running import in_workspace, run_spec
+from dynamop.cli.terminal import aligned, emit
+from dynamop.engine.specs import CountSpec
+from dynamop.engine.workspace import LOOK_UP_PATIENCE, Workspace
+from dynamop.files.json_writer import LAYOUTS
+from dynamop.model.errors import DynamopError
+from dynamop.model.plain import plain_text
+from dynamop.model.selection import Selection
+
+
+@click.command("tables")
+@flags.common
+def tables_command(**given: Any) -> None:
+    """List the tables."""
+    connection = flags.connection(given)
+    for name in in_workspace(lambda workspace: workspace.table_names(connection), LOOK_UP_PATIENCE):
+        emit(name)
+
+
+@click.command("describe")
+@flags.table()
+@flags.value("--format", type=click.Choice(["text", "json"]), help="Default: text.")
+@flags.common
+def describe_command(**given: Any) -> None:
+    """Show a table's keys, indexes, size and capacity."""
+    from dynamop.engine.lookups import table_facts, time_to_live
+
+    async def describe(workspace: Workspace) -> str:
+        table = await workspace.table(flags.connection(given), given["table"])
+        ttl = await time_to_live(table)
+        if given["format"] == "json":
+            return msgspec.json.format(
+                msgspec.json.encode(msgspec.to_builtins(table.schema) | {"ttl": ttl})
+            ).decode()
+        return aligned(table_facts(table, ttl))
+
+    emit(in_workspace(describe, LOOK_UP_PATIENCE))
+
+
+@click.command("count")
+@flags.table()
+@flags.selection
+@flags.rate
+@flags.common
+def count_command(**given: Any) -> int:
+    """Count items exactly. It costs as much as reading them."""
+    return run_spec(flags.build(CountSpec, given), given)
+
+
+@click.command("get")
+@flags.table()
+@flags.keys
+@flags.value("--format", type=click.Choice(list(LAYOUTS)), help="json is indented. Default: jsonl.")
+@flags.common
+def get_command(**given: Any) -> None:
+    """Print one item, read consistently."""
+    from dynamop.engine.lookups import get_item
+
+    async def get(workspace: Workspace) -> bytes | None:
+        table = await workspace.table(flags.connection(given), given["table"])
+        return await get_item(table, flags.build(Selection, given))
+
+    item = in_workspace(get, LOOK_UP_PATIENCE)
+    if item is None:
+        raise DynamopError("Cannot get the item", f"{given['table']} has none with that key", "Check the key")
+    if given["format"] == "json":
+        emit(plain_text(msgspec.json.decode(item), indent=True))
+    else:
+        emit(LAYOUTS[given["format"] or "jsonl"].encode([item]).decode().rstrip("\n"))

@@ -1,0 +1,40 @@
+"""export and import."""
+
+import sys
+from typing import Any
+
+import click
+
+from dynamop.cli import flags
+from dynamop.cli.running import run_spec
+from dynamop.engine.specs import ExportSpec, ImportSpec
+
+
+@click.command("export")
+@flags.table()
+@flags.selection
+@flags.item_key
+@flags.writing
+@flags.job
+def export_command(**given: Any) -> int:
+    """Write a table's items to a file or stdout."""
+    return run_spec(flags.build(ExportSpec, given), given)
+
+
+@click.command("import")
+@flags.table()
+@flags.value("-i", "--input", metavar="FILE", type=click.Path(), help="Default: stdin.")
+@flags.reading
+@flags.value(
+    "--if-exists",
+    type=click.Choice(["replace", "skip", "fail"]),
+    help="What to do with a record whose key the table has. Default: replace.",
+)
+@flags.switch("--dry-run", help="Check every record, and write nothing.")
+@flags.no_backup
+@flags.job
+def import_command(**given: Any) -> int:
+    """Write a file's records to a table."""
+    if given["input"] is None and sys.stdin.isatty():
+        raise click.UsageError("Give a file with -i, or pipe the records in.")
+    return run_spec(flags.build(ImportSpec, given), given)
