@@ -18,7 +18,8 @@ class _Once(click.Option):
     """Refuses a second value. Of `--filter A --filter B`, taking only B would delete too much."""
 
     def __init__(self, *names: Any, **settings: Any) -> None:
-        super().__init__(*names, **settings | {"multiple": True})
+        settings["multiple"] = True
+        super().__init__(*names, **settings)
 
     def split_envvar_value(self, value: str) -> list[str]:
         return [value]

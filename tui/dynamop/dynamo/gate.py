@@ -5,7 +5,7 @@ import time
 from collections import deque
 
 _FEWEST, _MOST = 16, 384
-_REQUESTS_PER_SECOND = 8000  # About what one process can send.
+_REQUESTS_PER_SECOND = 20_000  # Twice what one process can send, as replies also wait for its CPU.
 
 
 class Gate:

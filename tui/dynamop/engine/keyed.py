@@ -12,13 +12,15 @@ from dynamop.model.keys import Key
 
 def distinct_keys(table: Table, page: Page, for_writing: bool = False) -> list[Key]:
     """The key of each item, after rejecting what the table would and leaving each key's last record."""
+    keys = table.keys.all_checked(page.items, for_writing)
+    if keys is not None and len(set(keys)) == len(keys):
+        return keys
     positions: dict[Key, int] = {}
     fates: dict[int, Skip | str] = {}
-    checked, check_index_keys = table.keys.checked, for_writing and table.schema.indexes
     for at, item in enumerate(page.items):
         try:
-            key = checked(item)
-            if check_index_keys:
+            key = table.keys.checked(item)
+            if for_writing:
                 table.keys.check_index_keys(item)
         except BadItem as error:
             fates[at] = str(error)
@@ -34,17 +36,19 @@ class KeyOrder:
     """Concurrent requests land in any order, so a page waits for earlier ones with any of its keys."""
 
     def __init__(self) -> None:
-        self._in_flight: dict[asyncio.Event, set[Key]] = {}
+        self._last_page: dict[Key, asyncio.Event] = {}  # For each key in flight; set when that page is done.
 
     @asynccontextmanager
     async def turn(self, keys: list[Key]) -> AsyncIterator[None]:
-        ours, done = set(keys), asyncio.Event()
-        earlier = [event for event, theirs in self._in_flight.items() if not ours.isdisjoint(theirs)]
-        self._in_flight[done] = ours
+        done, last_page = asyncio.Event(), self._last_page
+        earlier = set(map(last_page.get, keys))
+        last_page.update(dict.fromkeys(keys, done))
         try:
-            for event in earlier:
+            for event in filter(None, earlier):
                 await event.wait()
             yield
         finally:
-            del self._in_flight[done]
+            for key in keys:
+                if last_page[key] is done:
+                    del last_page[key]
             done.set()

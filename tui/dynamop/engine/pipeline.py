@@ -64,3 +64,7 @@ class Pipeline:
     source: Source
     steps: list[Step] = field(default_factory=list)
     sinks: list[Sink] = field(default_factory=list)
+
+    @property
+    def changes_table(self) -> bool:
+        return any(sink.changes_table for sink in self.sinks)

@@ -1,7 +1,11 @@
 """Settings for a process that exists to run one job."""
 
+import contextlib
+import ctypes
 import gc
 import sys
+
+_M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3
 
 
 def tune_for_bulk_work() -> None:
@@ -9,3 +13,8 @@ def tune_for_bulk_work() -> None:
     gc.set_threshold(200_000, 50, 1000)
     # Threads here only wait on pipes and disks, and should not wait 5 ms more each time for their turn.
     sys.setswitchinterval(0.001)
+    # glibc would hand each page's buffers back to the kernel, and fault them in again for the next.
+    with contextlib.suppress(AttributeError):
+        mallopt = ctypes.CDLL(None).mallopt
+        mallopt(_M_MMAP_THRESHOLD, 16 << 20)
+        mallopt(_M_TRIM_THRESHOLD, 32 << 20)

@@ -14,14 +14,16 @@ if TYPE_CHECKING:
 
 
 class Run:
-    def __init__(self, folder: JobFolder, checkpoint: Checkpoint, reviewer: "Reviewer | None" = None) -> None:
+    def __init__(
+        self, folder: JobFolder, checkpoint: Checkpoint, workers: Workers, reviewer: "Reviewer | None"
+    ) -> None:
         self.folder, self.checkpoint, self.reviewer = folder, checkpoint, reviewer
         self.is_resumed = checkpoint.runs > 0
         self.reason: Reason | None = None  # Why it is ending early.
         self.stopping = asyncio.Event()
         self.settled = asyncio.Event()  # Set while every page that the steps gave is committed.
         self.settled.set()
-        self.workers = Workers()
+        self.workers = workers
         self.preview: list[bytes] = []  # The first items of a dry run.
 
     @cached_property

@@ -28,6 +28,13 @@ class Spec(
         return str(self.__struct_config__.tag)
 
 
+class StepSpec(Struct, frozen=True, forbid_unknown_fields=True):
+    """One step's flag and its value, such as `rename` and `old:new`."""
+
+    name: str
+    argument: str
+
+
 class CountSpec(Spec, frozen=True):
     table: str
     selection: Selection = Selection()

@@ -5,7 +5,6 @@ share the terminal's Ctrl-C.
 """
 
 import asyncio
-import gc
 import os
 import pickle
 import subprocess
@@ -15,15 +14,19 @@ from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any, TypeVar
 
+from dynamop.engine.worker import receive, send
+from dynamop.files.input import widen_pipe
+
 T = TypeVar("T")
 _WORTHWHILE_BYTES = 24_000_000
 _MOST_WORKERS = 4
 
 
 class Workers:
-    def __init__(self) -> None:
+    def __init__(self, main_is_busy: bool) -> None:
+        """`main_is_busy` leaves a core to this process, as sending writes needs one."""
         cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-        self.count = min(cores, _MOST_WORKERS) if cores > 1 else 0
+        self.count = min(cores - main_is_busy, _MOST_WORKERS) if cores > 1 else 0
         self._bytes = 0
         self._threads: ThreadPoolExecutor | None = None
         self._own = threading.local()
@@ -46,17 +49,18 @@ class Workers:
         """Each thread waits on a process of its own."""
         if not hasattr(self._own, "process"):
             self._own.process = subprocess.Popen(
-                [sys.executable, "-P", "-m", __name__],
+                [sys.executable, "-P", "-m", "dynamop.engine.worker"],
                 stdin=subprocess.PIPE,
                 stdout=subprocess.PIPE,
                 stderr=subprocess.DEVNULL,
                 start_new_session=True,
             )
             self._processes.append(self._own.process)
+            for pipe in (self._own.process.stdin, self._own.process.stdout):
+                widen_pipe(pipe.fileno())
         try:
-            self._own.process.stdin.write(call)
-            self._own.process.stdin.flush()
-            return pickle.load(self._own.process.stdout)
+            send(self._own.process.stdin, call)
+            return pickle.loads(receive(self._own.process.stdout))
         except (OSError, EOFError, pickle.UnpicklingError):
             # The worker raised or was killed. Here the call either works or raises where it is seen.
             del self._own.process
@@ -69,15 +73,3 @@ class Workers:
         for process in self._processes:
             process.kill()
             process.communicate()
-
-
-def _serve() -> None:
-    gc.disable()
-    while True:  # Until stdin ends, which is when the job does.
-        function, arguments = pickle.load(sys.stdin.buffer)
-        pickle.dump(function(*arguments), sys.stdout.buffer, pickle.HIGHEST_PROTOCOL)
-        sys.stdout.buffer.flush()
-
-
-if __name__ == "__main__":
-    _serve()

@@ -1,6 +1,8 @@
 """Where input comes from: a file or a pipe, perhaps gzipped, as bytes or as text."""
 
 import codecs
+import contextlib
+import fcntl
 import gzip
 import itertools
 import json
@@ -25,6 +27,12 @@ def stdin_has_data() -> bool:
     return stat.S_ISFIFO(mode) or stat.S_ISREG(mode) or stat.S_ISSOCK(mode)
 
 
+def widen_pipe(descriptor: int) -> None:
+    """On Linux, let a pipe hold a whole page, so that its two ends seldom wait for each other."""
+    with contextlib.suppress(OSError, AttributeError):
+        fcntl.fcntl(descriptor, fcntl.F_SETPIPE_SZ, 1 << 20)
+
+
 class Input:
     def __init__(self, path: str) -> None:
         from_stdin = path == STANDARD_STREAM
@@ -34,6 +42,7 @@ class Input:
             self._file = open(0 if from_stdin else path, "rb", _CHUNK_BYTES, closefd=not from_stdin)  # noqa: SIM115
             status = os.fstat(self._file.fileno())
         self.is_pipe = not stat.S_ISREG(status.st_mode)
+        widen_pipe(self._file.fileno())
         self._start = 0 if self.is_pipe else self._file.tell()
         self.size = None if self.is_pipe else status.st_size
         self.identity = None if self.is_pipe or from_stdin else f"{status.st_size}@{status.st_mtime_ns}"
@@ -62,22 +71,41 @@ class Input:
 
     def text(self, encoding: str | None) -> Iterator[str]:
         """Line ends are left as they are. Raises at the first bytes that are not text."""
-        decoder, line = None, 1
-        for number, chunk in enumerate(itertools.chain(self.chunks(), [b""])):
-            try:
-                decoder = decoder or codecs.getincrementaldecoder(encoding or json.detect_encoding(chunk))()
-                text = decoder.decode(chunk, final=not chunk)
-            except LookupError:
-                raise UsageError(self._problem, f"{encoding} is not an encoding", "Try cp1252") from None
-            except UnicodeDecodeError as error:
-                line += error.object.count(b"\n", 0, error.start)
-                raise DynamopError(
-                    self._problem,
-                    f"line {line:,} is not {error.encoding.upper()} text",
-                    "Name the file's encoding, for instance with --encoding cp1252",
-                ) from None
-            line += chunk.count(b"\n")
-            yield text.removeprefix("\ufeff") if number == 0 else text
+        return self._decoded(*self._with_encoding(encoding))
+
+    def utf8(self, encoding: str | None) -> Iterator[bytes]:
+        """The text as UTF-8, for a parser that takes bytes and checks them itself."""
+        chunks, encoding = self._with_encoding(encoding)
+        return chunks if encoding == "utf-8" else map(str.encode, self._decoded(chunks, encoding))
+
+    def _with_encoding(self, encoding: str | None) -> tuple[Iterator[bytes], str]:
+        chunks = self.chunks()
+        first = next(chunks, b"")
+        return itertools.chain([first], chunks), encoding or json.detect_encoding(first)
+
+    def _decoded(self, chunks: Iterator[bytes], encoding: str) -> Iterator[str]:
+        try:
+            "".encode(encoding)
+        except LookupError:
+            raise UsageError(self._problem, f"{encoding} is not an encoding", "Try cp1252") from None
+        line = 1
+
+        def counted() -> Iterator[bytes]:
+            nonlocal line
+            for chunk in chunks:
+                yield chunk
+                line += len(chunk) - len(chunk.replace(b"\n", b""))  # Several times faster than count.
+
+        try:
+            for number, text in enumerate(codecs.iterdecode(counted(), encoding)):
+                yield text if number else text.removeprefix("\ufeff")
+        except UnicodeDecodeError as error:
+            line += error.object.count(b"\n", 0, error.start)
+            raise DynamopError(
+                self._problem,
+                f"line {line:,} is not {encoding.upper().removesuffix('-SIG')} text",
+                "Name the file's encoding, for instance with --encoding cp1252",
+            ) from None
 
     def check_text(self, encoding: str | None) -> None:
         """Read a file through, so that a wrong encoding or a cut gzip stops a job before it begins."""

@@ -4,13 +4,13 @@ import json
 import re
 from collections.abc import Iterator
 
-from dynamop.files.records import MAX_RECORD_CHARACTERS, Place
+from dynamop.files.records import MAX_RECORD_BYTES, Place
 from dynamop.model.errors import BadItem, DynamopError
 from dynamop.model.plain import looks_typed
 
 # Only the end of a value is wanted, so numbers are not converted.
 _decode = json.JSONDecoder(parse_float=len, parse_int=len).raw_decode
-_BETWEEN_VALUES = re.compile(r"[\s,]*")
+_BETWEEN_VALUES = re.compile(r"[\s,]*", re.ASCII)
 _TOKEN = re.compile(r'"(?:[^"\\\n]++|\\.)*+"|[][{},"]')
 _COUNTS = r'"(?:Count|ScannedCount)"\s*:\s*\d+\s*,\s*'
 _ITEM_LIST = re.compile(rf'\{{\s*(?:{_COUNTS})*"Items"\s*:\s*\[\s*')
@@ -36,7 +36,9 @@ def starts_item_list(text: str, at: int, key_name: str | None) -> int | None:
     except (ValueError, RecursionError):
         return None
     typed = isinstance(first, dict) and first and all(map(looks_typed, first.values()))
-    return opening.end() if typed and (key_name is None or key_name in first) else None
+    return (
+        opening.end() if typed and (key_name is None or not key_name.isascii() or key_name in first) else None
+    )
 
 
 def _balanced_end(text: str, at: int, depth: int = 0) -> int | None:
@@ -61,19 +63,17 @@ class DocumentSplitter:
         self._in_array = self._in_item_list = False
         self._number, self._line = 0, 1
 
-    def split(self, chunks: Iterator[str]) -> Iterator[tuple[list[Place], list[str | BadItem]]]:
+    def split(self, chunks: Iterator[bytes]) -> Iterator[tuple[list[Place], list[bytes | BadItem]]]:
         text, wanted = "", 0
         for chunk in chunks:
-            text += chunk
+            text += chunk.decode("latin-1")  # Only brackets and quotes matter here, so a byte is a character.
             # Waiting for twice as much keeps a long record from being scanned once for each chunk.
             if len(text) >= wanted:
                 places, records, text = self._take(text)
                 yield places, records
-                if len(text) > MAX_RECORD_CHARACTERS:
-                    raise self._error(
-                        f"is over {MAX_RECORD_CHARACTERS:,} characters long, or is never closed"
-                    )
-                wanted = min(2 * len(text), MAX_RECORD_CHARACTERS)
+                if len(text) > MAX_RECORD_BYTES:
+                    raise self._error(f"is over {MAX_RECORD_BYTES:,} bytes long, or is never closed")
+                wanted = min(2 * len(text), MAX_RECORD_BYTES)
         places, records, text = self._take(text + "\n")
         yield places, records
         if text or self._in_array or self._in_item_list:
@@ -83,10 +83,10 @@ class DocumentSplitter:
         cause = f"record {self._number + 1:,}, from line {self._line:,}, {what}"
         return DynamopError(f"Cannot read the rest of {self._name}", cause, "Mend the file there")
 
-    def _take(self, text: str) -> tuple[list[Place], list[str | BadItem], str]:
+    def _take(self, text: str) -> tuple[list[Place], list[bytes | BadItem], str]:
         """The whole records in the text, and the text that is left."""
         places: list[Place] = []
-        records: list[str | BadItem] = []
+        records: list[bytes | BadItem] = []
         at = counted = 0
         while (at := _BETWEEN_VALUES.match(text, at).end()) < len(text):  # type: ignore[union-attr]
             if (after := self._pass_structure(text, at)) is None:
@@ -104,7 +104,7 @@ class DocumentSplitter:
             self._line += text.count("\n", counted, at)
             self._number += 1
             places.append((self._number, self._line, None))
-            records.append(text[at:end])
+            records.append(text[at:end].encode("latin-1"))
             counted, at = at, end
         self._line += text.count("\n", counted, at)
         return places, records, text[at:]

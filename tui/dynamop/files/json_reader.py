@@ -1,6 +1,5 @@
 """JSON input of any size: lines, an array, the AWS CLI's `{"Items": […]}`, or indented objects."""
 
-import io
 import itertools
 import re
 from collections.abc import Iterator
@@ -11,7 +10,7 @@ import orjson
 from dynamop.files.input import Input
 from dynamop.files.json_documents import DocumentSplitter, first_value, starts_item_list
 from dynamop.files.options import ReadOptions
-from dynamop.files.records import MAX_RECORD_CHARACTERS, Batch, Place, Reader
+from dynamop.files.records import MAX_RECORD_BYTES, Batch, Place, Reader
 from dynamop.model.errors import BadItem, DynamopError
 from dynamop.model.plain import item_from_record, parse_json
 from dynamop.model.schema import Schema
@@ -20,8 +19,9 @@ from dynamop.model.values import MAX_ITEM_BYTES, check_size
 _SNIFFED_CHARACTERS = 3_000_000  # Holds the first record, unless that is far over the item limit.
 
 
-def item_from_json(key_name: str | None, typed: bool | None, text: str) -> bytes:
-    item = item_from_record(parse_json(text), key_name, typed)
+def item_from_json(key_name: str | None, typed: bool | None, text: bytes) -> bytes:
+    # A trailing comma is what is left of an array after its brackets are deleted.
+    item = item_from_record(parse_json(text.removesuffix(b",")), key_name, typed)
     encoded = orjson.dumps(item)
     if len(encoded) > MAX_ITEM_BYTES:  # An item is never larger than its JSON.
         check_size(item)
@@ -48,20 +48,26 @@ class JsonReader(Reader):
         self._input.close()
 
     def batches(self) -> Iterator[Batch]:
-        newlines = io.IncrementalNewlineDecoder(None, translate=True)
-        chunks = (newlines.decode(text) for text in self._input.text(self._options.encoding))
-        head = ""
+        # A raw carriage return is never part of a JSON string.
+        chunks = (
+            chunk.replace(b"\r", b"" if b"\n" in chunk or chunk.count(b"\r") == 1 else b"\n")
+            if b"\r" in chunk
+            else chunk
+            for chunk in self._input.utf8(self._options.encoding)
+        )
+        head, text = b"", ""
         for chunk in chunks:
             head += chunk
-            if len(head) > _SNIFFED_CHARACTERS or head.count("\n") > 1000 or first_value(head) is not None:
+            text = head.decode(errors="replace")
+            if len(text) > _SNIFFED_CHARACTERS or text.count("\n") > 1000 or first_value(text) is not None:
                 break
-        chunks = (chunk for chunk in itertools.chain([head], chunks))
-        if self._is_lines(head):
-            pairs = self._lines(chunks)
-        else:
-            pairs = DocumentSplitter(self.name, self._key_name).split(chunks)
-        for places, records in pairs:
+        whole = itertools.chain([head], chunks)
+        splitter = DocumentSplitter(self.name, self._key_name)
+        for places, records in self._lines(whole) if self._is_lines(text) else splitter.split(whole):
             yield Batch(places, records, self._input.fraction)
+
+    def text_of(self, record: bytes | BadItem) -> str | None:
+        return record.decode(errors="backslashreplace") if isinstance(record, bytes) else None
 
     def _is_lines(self, head: str) -> bool:
         start = head.lstrip()
@@ -82,22 +88,21 @@ class JsonReader(Reader):
             return first_line != "{"
         return end == len(first_line.removesuffix(","))
 
-    def _lines(self, chunks: Iterator[str]) -> Iterator[tuple[list[Place], list[str | BadItem]]]:
+    def _lines(self, chunks: Iterator[bytes]) -> Iterator[tuple[list[Place], list[bytes | BadItem]]]:
         number, pieces, length = 1, [], 0
-        for chunk in itertools.chain(chunks, "\n"):
-            first, *others = chunk.split("\n")
-            length += len(first)
-            if length <= MAX_RECORD_CHARACTERS:
-                pieces.append(first)
-            if not others:
+        for chunk in itertools.chain(chunks, [b"\n"]):
+            lines = chunk.split(b"\n")
+            length += len(lines[0])
+            if length <= MAX_RECORD_BYTES:
+                pieces.append(lines[0])
+            if len(lines) == 1:
                 continue
-            lines = ["".join(pieces), *others[:-1]]
+            lines[0], unfinished = b"".join(pieces), lines.pop()
             places: list[Place] = [
                 (n, n, None) for n, line in enumerate(lines, number) if line and not line.isspace()
             ]
-            # A trailing comma is what is left of an array after its brackets are deleted.
-            records: list[str | BadItem] = [lines[n - number].removesuffix(",") for n, _, _ in places]
-            if length > MAX_RECORD_CHARACTERS and places and places[0][0] == number:
-                records[0] = BadItem(f"the line is over {MAX_RECORD_CHARACTERS:,} characters long")
-            number, pieces, length = number + len(lines), [others[-1]], len(others[-1])
+            records: list[bytes | BadItem] = [lines[place[0] - number] for place in places]
+            if length > MAX_RECORD_BYTES and places and places[0][0] == number:
+                records[0] = BadItem(f"the line is over {MAX_RECORD_BYTES:,} bytes long")
+            number, pieces, length = number + len(lines), [unfinished], len(unfinished)
             yield places, records

@@ -1,5 +1,6 @@
 """JSON output: plain lines, a plain array, or typed lines as in AWS's S3 exports."""
 
+import gzip
 from collections.abc import Callable
 from typing import NamedTuple
 
@@ -14,6 +15,15 @@ class Layout(NamedTuple):
     separator: bytes = b""  # Between two pages.
     closing: bytes = b""
     is_costly: bool = True
+
+
+def zipped(data: bytes) -> bytes:
+    """Gzip members can be joined, so the file is whole after each page."""
+    return gzip.compress(data, compresslevel=3, mtime=0) if data else b""
+
+
+def encode_page(encode: Callable[[list[bytes]], bytes], is_zipped: bool, items: list[bytes]) -> bytes:
+    return zipped(encode(items)) if is_zipped else encode(items)
 
 
 def _plain_lines(items: list[bytes]) -> bytes:

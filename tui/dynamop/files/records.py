@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 from dynamop.model.errors import BadItem
 
-MAX_RECORD_CHARACTERS = 16_000_000  # Well above any legal item, however it is escaped or indented.
+MAX_RECORD_BYTES = 16_000_000  # Well above any legal item, however it is escaped or indented.
 
 # A record's number, which grows through the whole input and is what a cursor holds; the line where
 # it starts; and its file, when the input has several.
@@ -36,7 +36,7 @@ class Reader:
 
     def text_of(self, record: Any) -> str | None:
         """A record that did not convert, as JSON for a person to mend in the rejects file."""
-        return record if isinstance(record, str) else None
+        return None
 
     def close(self) -> None:
         pass

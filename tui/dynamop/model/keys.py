@@ -3,6 +3,7 @@
 import re
 from collections.abc import Callable, Iterable
 from decimal import Decimal
+from operator import attrgetter
 from typing import Annotated, Any
 
 import msgspec
@@ -52,7 +53,9 @@ def key_reader(keys: Iterable[KeyAttribute], optional: bool = False) -> Callable
             "Use the AWS CLI for this table",
         )
     fields: list[Any] = [(field, distinct[name], *[None] * optional) for field, name in names.items()]
-    return msgspec.json.Decoder(msgspec.defstruct("Key", fields, rename=names, frozen=True, gc=False)).decode
+    return msgspec.json.Decoder(
+        msgspec.defstruct("Key", fields, rename=names, frozen=True, gc=False, cache_hash=True)
+    ).decode
 
 
 class KeyReader:
@@ -65,6 +68,19 @@ class KeyReader:
     def checked(self, item: bytes) -> Key:
         """The key of an item from outside. Raises BadItem if the table would refuse it."""
         return self._checked(item, self.read, self.schema.check_key)
+
+    def all_checked(self, items: list[bytes], for_writing: bool) -> list[Key] | None:
+        """Every item's key, at a fraction of the cost; or None if any item needs a closer look."""
+        try:
+            keys = list(map(self.read, items))
+            if for_writing and self._read_index_keys:
+                for item in items:
+                    self.check_index_keys(item)
+        except (msgspec.ValidationError, BadItem):
+            return None
+        texts = (attrgetter(f"k{at}.text") for at in range(len(self.schema.key_names)))
+        longest = max(max(map(len, map(text, keys)), default=0) for text in texts)
+        return keys if longest <= _SURELY_SHORT else None
 
     def check_index_keys(self, item: bytes) -> None:
         if self._read_index_keys:

@@ -30,7 +30,7 @@ REJECTED = "$rejected"  # Holds the record in a line of a rejects file.
 
 # DynamoDB normalises numbers, but an emulator may hand back `007`, which JSON forbids.
 _odd_number = re.compile(rb'"N": ?"(?!-?(?:0|[1-9][0-9]*)(?:\.[0-9]+)?")|"NS"').search
-_LARGEST_SAFE_INT = 10**38
+_SURELY_LEGAL = 10**38
 
 
 class Digits(str):
@@ -136,7 +136,13 @@ def _typed_map(values: dict[str, Any], depth: int) -> Item:
         raise BadItem(TOO_DEEP)
     try:
         for name, value in values.items():
-            values[name] = {"S": value} if type(value) is str else typed_value(value, depth)
+            kind = type(value)
+            if kind is str:
+                values[name] = {"S": value}
+            elif kind is int and -_SURELY_LEGAL < value < _SURELY_LEGAL:
+                values[name] = {"N": str(value)}
+            else:
+                values[name] = typed_value(value, depth)
     except BadItem as error:
         raise BadItem(f"{shorten(name)}: {error}" if depth == 1 else str(error)) from None
     return values
@@ -144,8 +150,6 @@ def _typed_map(values: dict[str, Any], depth: int) -> Item:
 
 def typed_value(value: Any, depth: int = 1) -> Value:
     kind = type(value)
-    if kind is int:
-        return {"N": str(value) if abs(value) < _LARGEST_SAFE_INT else checked_number(str(value))}
     if kind is Digits:
         short = len(value) < 39 and "e" not in value and "E" not in value
         return {"N": value if short else checked_number(value)}
@@ -159,6 +163,8 @@ def typed_value(value: Any, depth: int = 1) -> Value:
         return {"L": [typed_value(element, depth + 1) for element in value]}
     if kind is str:
         return {"S": value}
+    if kind is int:
+        return {"N": checked_number(str(value))}
     return {"NULL": True} if value is None else {"BOOL": value}
 
 

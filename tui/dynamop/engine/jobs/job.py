@@ -17,6 +17,7 @@ from dynamop.engine.plan import Plan
 from dynamop.engine.run import Run
 from dynamop.engine.runner import Runner
 from dynamop.engine.window import Window
+from dynamop.engine.workers import Workers
 from dynamop.model.errors import DynamopError, ReaderGone, explained
 from dynamop.model.rate import Rate, parse_rate
 
@@ -61,7 +62,7 @@ class Job:
     def __init__(self, plan: Plan, reviewer: "Reviewer | None" = None) -> None:
         self.plan, self.checkpoint = plan, plan.checkpoint
         self.folder = folder_for(plan)
-        self.run = Run(self.folder, self.checkpoint, reviewer)
+        self.run = Run(self.folder, self.checkpoint, Workers(plan.pipeline.changes_table), reviewer)
         self.error: DynamopError | None = None
         self._window = Window(self._first_window())
         self._runner = Runner(plan.pipeline, self.run, self._window, plan.spec.limit)
@@ -70,7 +71,7 @@ class Job:
         self._saved: object = None
 
     def _first_window(self) -> float | None:
-        if not any(sink.changes_table for sink in self.plan.pipeline.sinks):
+        if not self.plan.pipeline.changes_table:
             return None
         return min(
             [
@@ -122,7 +123,7 @@ class Job:
                 await self._runner.move()
             except ReaderGone:
                 # Nobody can tell how much of this run was read, so the cursor claims none of it.
-                if not any(sink.changes_table for sink in self.plan.pipeline.sinks):
+                if not self.plan.pipeline.changes_table:
                     before = msgspec.json.decode(start, type=Checkpoint)
                     for name in ("cursor", "marks", "counts", "progress"):
                         setattr(self.checkpoint, name, getattr(before, name))

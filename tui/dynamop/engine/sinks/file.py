@@ -2,9 +2,7 @@
 
 import asyncio
 import contextlib
-import gzip
 import itertools
-from collections.abc import Callable
 from typing import Any
 
 import msgspec
@@ -13,7 +11,7 @@ from dynamop.engine.jobs.store import JobStore
 from dynamop.engine.page import Page
 from dynamop.engine.pipeline import Sink
 from dynamop.engine.run import Run
-from dynamop.files.json_writer import Layout
+from dynamop.files.json_writer import Layout, encode_page, zipped
 from dynamop.files.output import Output, OutputMark
 from dynamop.model.errors import DynamopError
 
@@ -23,15 +21,6 @@ _JOBS_SEARCHED = 200
 class FileMark(msgspec.Struct, frozen=True):
     output: OutputMark
     has_items: bool
-
-
-def _zipped(data: bytes) -> bytes:
-    """Gzip members can be joined, so the file is whole after each page."""
-    return gzip.compress(data, compresslevel=3, mtime=0) if data else b""
-
-
-def _encoded(encode: Callable[[list[bytes]], bytes], zipped: bool, items: list[bytes]) -> bytes:
-    return _zipped(encode(items)) if zipped else encode(items)
 
 
 def unfinished_output(jobs: JobStore, path: str) -> OutputMark | None:
@@ -56,7 +45,7 @@ class FileSink(Sink):
         self._encoded: dict[int, bytes] = {}
 
     def _wrapped(self, data: bytes) -> bytes:
-        return _zipped(data) if self._is_zipped else data
+        return zipped(data) if self._is_zipped else data
 
     async def open(self, run: Run, mark: Any) -> None:
         self._workers, output = run.workers, self._output
@@ -95,7 +84,7 @@ class FileSink(Sink):
             size = sum(map(len, page.items)) if self._layout.is_costly or self._is_zipped else 0
             encode = self._layout.encode
             self._encoded[id(page)] = await self._workers.call(
-                size, _encoded, encode, self._is_zipped, page.items
+                size, encode_page, encode, self._is_zipped, page.items
             )
 
     async def commit(self, page: Page) -> None:

@@ -54,7 +54,7 @@ class RecordSource(Source):
 
     async def pages(self, run: "Run") -> Pages:
         run.workers.expect(self.reader.size or 0)
-        converting: asyncio.Queue[asyncio.Task[Page] | None] = asyncio.Queue(run.workers.count + 1)
+        converting: asyncio.Queue[asyncio.Task[Page] | None] = asyncio.Queue(run.workers.count + 3)
         reading = asyncio.create_task(self._read(run, converting))
         progress, position = run.checkpoint.progress or (0.0,), RecordPosition(self.start.record)
         try:
@@ -88,7 +88,7 @@ class RecordSource(Source):
 
     async def _convert(self, run: "Run", batch: Batch) -> Page:
         places, records = batch.places, batch.records
-        size = sum(len(record) if type(record) is str else _TYPICAL_RECORD_BYTES for record in records)
+        size = sum(len(record) if type(record) is bytes else _TYPICAL_RECORD_BYTES for record in records)
         items, causes = await run.workers.call(size, convert_all, self.reader.convert, records)
         page = Page(
             items, places, _after(places[-1]), (min(batch.fraction, 0.99),), Counts(read=len(places)), _after
@@ -113,4 +113,8 @@ class ListReader(Reader):
         self.convert = partial(item_from_json, schema.key_names[0], None)
 
     def batches(self) -> Iterator[Batch]:
-        yield Batch([(n, n, None) for n in range(1, len(self._texts) + 1)], list(self._texts), 1)
+        yield Batch(
+            [(n, n, None) for n in range(1, len(self._texts) + 1)],
+            [text.encode(errors="replace") for text in self._texts],
+            1,
+        )
