@@ -1,0 +1,88 @@
+"""Every test runs against a loopback emulator, with dummy keys and a home of its own.
+
+The emulator is moto, unless DYNAMOP_TEST_ENDPOINT names a running DynamoDB Local.
+"""
+
+import os
+import subprocess
+import sys
+from pathlib import Path
+from urllib.parse import urlsplit
+
+import pytest
+from hypothesis import HealthCheck, settings
+
+from tests.support import cli as command
+from tests.support.tables import Dynamo
+
+ROOT = Path(__file__).parent.parent
+LOCAL_URL = os.environ.get("DYNAMOP_TEST_ENDPOINT")
+
+settings.register_profile(
+    "seeded", derandomize=True, deadline=None, database=None, suppress_health_check=list(HealthCheck)
+)
+settings.load_profile("seeded")
+
+
+def pytest_configure(config):
+    config.addinivalue_line("markers", "local_only: needs DynamoDB Local, as moto behaves differently")
+    config.addinivalue_line("markers", "moto_only: needs moto, as DynamoDB Local behaves differently")
+
+
+def pytest_runtest_setup(item):
+    if item.get_closest_marker("moto_only" if LOCAL_URL else "local_only"):
+        pytest.skip("for the other emulator")
+
+
+@pytest.fixture(scope="session")
+def emulator_url():
+    if LOCAL_URL:
+        assert urlsplit(LOCAL_URL).hostname in ("127.0.0.1", "localhost")
+        yield LOCAL_URL
+        return
+    command = [sys.executable, "-m", "tests.support.emulator"]
+    with subprocess.Popen(
+        command, cwd=ROOT, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True
+    ) as server:
+        yield server.stdout.readline().strip()
+
+
+@pytest.fixture(autouse=True)
+def environment(monkeypatch, tmp_path, emulator_url):
+    for name in os.environ:
+        if (
+            name.startswith(("AWS_", "DYNAMOP_", "DDBAT_"))
+            or name.lower().endswith("_proxy")
+            or name == "DEBUG"
+        ):
+            monkeypatch.delenv(name)
+    variables = {
+        "AWS_ENDPOINT_URL": emulator_url,
+        "AWS_ACCESS_KEY_ID": "test",
+        "AWS_SECRET_ACCESS_KEY": "test-secret",
+        "AWS_REGION": "us-east-1",
+        "AWS_EC2_METADATA_DISABLED": "true",
+        "HOME": tmp_path / "user",
+        "DYNAMOP_HOME": tmp_path / "home",
+    }
+    for name, value in variables.items():
+        monkeypatch.setenv(name, str(value))
+    (tmp_path / "work").mkdir()
+    monkeypatch.chdir(tmp_path / "work")
+
+
+@pytest.fixture
+def home(tmp_path):
+    return tmp_path / "home"
+
+
+@pytest.fixture
+def dynamo(emulator_url):
+    dynamo = Dynamo(emulator_url)
+    yield dynamo
+    dynamo.drop_all()
+
+
+@pytest.fixture
+def cli():
+    return command.run
