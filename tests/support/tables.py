@@ -6,7 +6,7 @@ import urllib.request
 import uuid
 from decimal import Decimal
 
-_AUTHORIZATION = "AWS4-HMAC-SHA256 Credential=test/20260101/us-east-1/dynamodb/aws4_request, SignedHeaders=host, Signature=0"
+_AUTHORIZATION = "AWS4-HMAC-SHA256 Credential=test/20260101/us-east-1/dynamodb/aws4_request, Signature=0"
 
 
 class Typed(dict):
@@ -60,7 +60,7 @@ class Dynamo:
             raise AssertionError(f"{operation}: {error.read().decode()}") from None
 
     def table(self, *keys, name=None, indexes=None, local_indexes=None):
-        """Keys are `name` or `name:N`. An index is `{"name": ("ALL" | "KEYS_ONLY" | [attributes], *keys)}`."""
+        """Keys are `name` or `name:N`. An index is `name: ("ALL" | "KEYS_ONLY" | [attributes], *keys)`."""
         keys, types = keys or ("id",), {}
 
         def schema(names):
