@@ -13,6 +13,7 @@ import pytest
 from hypothesis import HealthCheck, settings
 
 from tests.support import cli as command
+from tests.support.proxy import Proxy
 from tests.support.tables import Dynamo
 
 ROOT = Path(__file__).parent.parent
@@ -81,6 +82,14 @@ def dynamo(emulator_url):
     dynamo = Dynamo(emulator_url)
     yield dynamo
     dynamo.drop_all()
+
+
+@pytest.fixture
+def proxy(emulator_url, environment, dynamo, monkeypatch):
+    """dynamop talks to the proxy, while `dynamo` still reaches the emulator itself."""
+    with Proxy(emulator_url) as proxy:
+        monkeypatch.setenv("AWS_ENDPOINT_URL", proxy.url)
+        yield proxy
 
 
 @pytest.fixture

@@ -1,0 +1,195 @@
+"""A loopback proxy before the real emulator, which fails calls in the ways that DynamoDB and networks do.
+
+    proxy.fail("throttle", "lost", share=0.25)      # seeded; any of FAULTS
+    proxy.denied.add("Scan")                        # AccessDeniedException
+    proxy.expired = True                            # or a set of access keys
+    proxy.before = lambda call: ...                 # acts between requests; may return a fault's name
+    proxy.after = lambda call: ...                  # once the emulator has answered, before the client knows
+    proxy.calls("BatchWriteItem")                   # the log
+    proxy.page_items = 10                           # short pages, as from a large table
+
+A "stall" lasts until the client hangs up, so set DYNAMOP_TIMEOUT to something short.
+"""
+
+import contextlib
+import http.client
+import json
+import random
+import select
+import socket
+import threading
+import zlib
+from dataclasses import dataclass
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from urllib.parse import urlsplit
+
+FAULTS = ("unprocessed", "throttle", "500", "lost", "junk", "checksum", "stall")
+WRITES = ("BatchWriteItem", "PutItem", "UpdateItem", "DeleteItem")
+_JUNK = (b"<html>Sign in to the Wi-Fi</html>", b"{}", b"", b'{"Items":[', b"[]", b"\xff\xfe")
+
+
+@dataclass
+class Call:
+    operation: str
+    request: dict
+    headers: dict
+    body: bytes
+    fault: str | None = None
+
+    @property
+    def access_key(self):
+        return self.headers["authorization"].split("Credential=")[1].split("/")[0]
+
+
+def _refusal(code, message, status=400):
+    return status, json.dumps(
+        {"__type": f"com.amazonaws.dynamodb.v20120810#{code}", "message": message}
+    ).encode()
+
+
+class Proxy:
+    def __init__(self, upstream, tls=None):
+        """`tls` is a server's SSLContext."""
+        self.upstream = urlsplit(upstream).netloc
+        self.log, self.denied, self.expired = [], set(), False
+        self.before = self.after = self.page_items = None
+        self.errors = []  # Raised by hooks, which run in the proxy's threads.
+        self.fail()
+        self._lock, self._busy = threading.Condition(), 0
+        self._server = _Server(("127.0.0.1", 0), _Handler)
+        self._server.proxy = self
+        if tls:
+            self._server.socket = tls.wrap_socket(self._server.socket, server_side=True)
+        self.url = f"{'https' if tls else 'http'}://127.0.0.1:{self._server.server_port}"
+        threading.Thread(target=self._server.serve_forever, args=(0.01,), daemon=True).start()
+
+    def __enter__(self):
+        return self
+
+    def __exit__(self, *_):
+        self._server.shutdown()
+        self._server.server_close()
+        self.settle()
+        if self.errors:
+            raise self.errors[0]
+
+    def fail(self, *faults, share=0.25, seed=0, operations=None):
+        """From now on, fail this share of the calls, each in one of these ways. With none, stop failing."""
+        assert set(faults) <= set(FAULTS)
+        self._faults, self._share, self._operations = faults, share, operations
+        self._random = random.Random(seed)
+
+    def calls(self, *operations):
+        return [call for call in self.log if call.operation in operations]
+
+    def settle(self):
+        """Wait until the emulator has answered all that was sent, as after killing a client."""
+        with self._lock:
+            self._lock.wait_for(lambda: not self._busy, 30)
+
+    @contextlib.contextmanager
+    def _working(self):
+        with self._lock:
+            self._busy += 1
+        try:
+            yield
+        except Exception as error:
+            self.errors.append(error)
+            raise
+        finally:
+            with self._lock:
+                self._busy -= 1
+                self._lock.notify_all()
+
+    def answer(self, call):
+        """The status and the body. The call's fault says what else is to befall them."""
+        with self._working():
+            self.log.append(call)
+            call.fault = self.before(call) if self.before else None
+            if call.fault not in FAULTS:
+                is_open = self._faults and call.operation in (self._operations or [call.operation])
+                fails = is_open and self._random.random() < self._share
+                call.fault = self._random.choice(self._faults) if fails else None
+            if self.expired is True or (self.expired and call.access_key in self.expired):
+                return _refusal("ExpiredTokenException", "The security token in the request is expired")
+            if call.operation in self.denied:
+                return _refusal("AccessDeniedException", "User: test is not authorized to do that")
+            if call.fault == "throttle":
+                return _refusal("ProvisionedThroughputExceededException", "Too many requests")
+            failure = _refusal("InternalServerError", "Internal server error", 500)
+            if call.fault == "500" and self._random.random() < 0.5:  # The others fail after they are done.
+                return failure
+            status, body = self._partly(call) if call.fault == "unprocessed" else self._forward(call)
+            if self.after:
+                self.after(call)
+            if call.fault == "junk":
+                return 200, self._random.choice(_JUNK)
+            return failure if call.fault == "500" else (status, body)
+
+    def _forward(self, call, request=None):
+        if self.page_items and call.operation in ("Scan", "Query"):
+            limit = min(self.page_items, call.request.get("Limit", self.page_items))
+            request = call.request | {"Limit": limit}
+        headers = {name: call.headers[name] for name in ("authorization", "content-type", "x-amz-target")}
+        with contextlib.closing(http.client.HTTPConnection(self.upstream)) as upstream:
+            upstream.request("POST", "/", json.dumps(request).encode() if request else call.body, headers)
+            reply = upstream.getresponse()
+            return reply.status, reply.read()
+
+    def _partly(self, call):
+        """Hand some of a batch back, always its fifth, tenth and so on, and perhaps all."""
+        if call.operation not in ("BatchWriteItem", "BatchGetItem"):
+            call.fault = None
+            return self._forward(call)
+        ((table, asked),) = call.request["RequestItems"].items()
+        is_write = call.operation == "BatchWriteItem"
+        taken, left = [], []
+        for number, entry in enumerate(asked if is_write else asked["Keys"], 1):
+            (left if number % 5 == 0 or self._random.random() < 0.2 else taken).append(entry)
+
+        def batch(entries):
+            return {table: entries if is_write else asked | {"Keys": entries}} if entries else {}
+
+        status, body = 200, b'{"Responses":{}}'
+        if taken:
+            status, body = self._forward(call, call.request | {"RequestItems": batch(taken)})
+        if status == 200:
+            field = "UnprocessedItems" if is_write else "UnprocessedKeys"
+            body = json.dumps(json.loads(body) | {field: batch(left)}).encode()
+        return status, body
+
+
+class _Server(ThreadingHTTPServer):
+    request_queue_size = 1024
+
+    def handle_error(self, *_):
+        """Clients hang up and are killed, on purpose."""
+
+
+class _Handler(BaseHTTPRequestHandler):
+    protocol_version = "HTTP/1.1"
+    disable_nagle_algorithm = True
+
+    def log_message(self, *_):
+        pass
+
+    def do_POST(self):
+        sent = self.rfile.read(int(self.headers["Content-Length"]))
+        headers = {name.lower(): value for name, value in self.headers.items()}
+        call = Call(headers["x-amz-target"].split(".")[1], json.loads(sent), headers, sent)
+        status, body = self.server.proxy.answer(call)
+        if call.fault in ("lost", "stall"):
+            if call.fault == "stall":
+                select.select([self.connection], [], [], 120)
+            self.close_connection = True
+            self.connection.shutdown(socket.SHUT_RDWR)
+            return
+        checksum = zlib.crc32(body)
+        if call.fault == "checksum" and status == 200:  # Still JSON, so that only the checksum can tell.
+            body = body.replace(b'"S":"', b'"S":"X').replace(b'"S": "', b'"S": "X') + b" "
+        self.send_response(status)
+        self.send_header("Content-Type", "application/x-amz-json-1.0")
+        self.send_header("Content-Length", str(len(body)))
+        self.send_header("x-amz-crc32", str(checksum))
+        self.end_headers()
+        self.wfile.write(body)
