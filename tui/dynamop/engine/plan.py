@@ -3,8 +3,8 @@
 import asyncio
 import importlib
 import os
-from collections.abc import Awaitable, Callable
-from dataclasses import dataclass, field
+from collections.abc import Awaitable, Callable, Iterator
+from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Any
 
 from msgspec import structs
@@ -14,7 +14,7 @@ from dynamop.engine.estimate import Estimate, describe_pace
 from dynamop.engine.jobs.checkpoint import Checkpoint
 from dynamop.engine.jobs.folder import ChangedTable, JobFolder
 from dynamop.engine.pipeline import Pipeline, Source
-from dynamop.engine.specs import Spec
+from dynamop.engine.specs import PATH_FIELDS, TABLE_PREFIX, Spec, SteppedSpec, StepSpec
 from dynamop.engine.workspace import Workspace
 from dynamop.model.connection import Connection
 from dynamop.model.errors import DynamopError, UsageError
@@ -24,6 +24,16 @@ if TYPE_CHECKING:
     from dynamop.dynamo.table import Table
 
 _SHARE_AT_AWS = Rate("%", 50)
+NOT_YET_MADE = ""  # The identity of a table that the job is to create.
+
+
+@dataclass
+class Supplied:
+    """What a Python caller gives that a spec cannot hold."""
+
+    map: Callable[[list[bytes], list[int]], Any] | None = None  # A last step, as `steps.stage.Work`.
+    batches: Iterator[list[Any]] | None = None  # Python values, in place of an input.
+    workspaces: tuple[Workspace, ...] = ()  # For each table in the order opened, with its own session.
 
 
 @dataclass
@@ -34,6 +44,7 @@ class Plan:
     spec: Spec
     checkpoint: Checkpoint = field(default_factory=Checkpoint)
     folder: JobFolder | None = None  # Of the job that this plan resumes.
+    supplied: Supplied = field(default_factory=Supplied)
 
     title: str = ""
     done_verb: str = "written"
@@ -45,9 +56,11 @@ class Plan:
     tables: list["Table"] = field(default_factory=list)
     subjects: dict[str, str] = field(default_factory=dict)  # What must be the same to resume or undo it.
     changed: ChangedTable | None = None
+    also_changed: ChangedTable | None = None  # A second table, which is undone after the first.
     is_reviewed: bool = False
     needs_folder: bool = False
     is_recorded: bool = True  # Whether it is listed among the jobs.
+    closers: list[Callable[[], None]] = field(default_factory=list)
 
     @property
     def cursor(self) -> str | None:
@@ -65,7 +78,14 @@ class Plan:
 
     async def open_table(self, name: str, connection: Connection | None = None) -> "Table":
         connection = connection or self.spec.connection
-        table = await self.workspace.table(connection, name)
+        return self.adopt(await self.next_workspace.table(connection, name), connection)
+
+    @property
+    def next_workspace(self) -> Workspace:
+        return next(iter(self.supplied.workspaces[len(self.tables) :]), self.workspace)
+
+    def adopt(self, table: "Table", connection: Connection) -> "Table":
+        name = table.name
         table.usage = self.checkpoint.usage
         preset = self.workspace.profile(connection).rate or self.workspace.settings.rate
         at_aws = table.transport.endpoint.at_aws
@@ -111,24 +131,49 @@ class Plan:
 
     def discard(self) -> None:
         self.pipeline.source.close()
+        while self.closers:
+            self.closers.pop()()
+
+    def part(self, cursor: str | None) -> "Plan":
+        """For setting up one of several sources. It shares this plan's facts, tables and bill."""
+        checkpoint = Checkpoint(cursor=cursor, usage=self.checkpoint.usage, rate=self.checkpoint.rate)
+        spec = structs.replace(self.spec, start_key=None)
+        part = replace(
+            self, spec=spec, checkpoint=checkpoint, pipeline=Pipeline(Source()), estimate=Estimate()
+        )
+        self.closers.append(lambda: part.pipeline.source.close())
+        return part
+
+
+def _full_path(path: str) -> str:
+    if path == "-" or "://" in path or path.startswith(TABLE_PREFIX):
+        return path
+    return os.path.join(os.getcwd(), os.path.expanduser(path))
 
 
 def _with_full_paths(spec: Spec) -> Spec:
     """So that the job can be resumed from any folder."""
-    paths = {name: getattr(spec, name, None) for name in ("input", "output")}
-    local = {name: path for name, path in paths.items() if path and path != "-" and "://" not in path}
-    return structs.replace(
-        spec, **{name: os.path.join(os.getcwd(), os.path.expanduser(p)) for name, p in local.items()}
-    )
+    changes: dict[str, Any] = {
+        name: _full_path(path) for name in PATH_FIELDS if (path := getattr(spec, name, None))
+    }
+    if isinstance(spec, SteppedSpec):
+        changes["steps"] = tuple(
+            StepSpec(step.name, _full_path(step.argument)) if step.name in PATH_FIELDS else step
+            for step in spec.steps
+        )
+    return structs.replace(spec, **changes)
 
 
-async def make_plan(workspace: Workspace, spec: Spec, resumed: JobFolder | None = None) -> Plan:
+async def make_plan(
+    workspace: Workspace, spec: Spec, resumed: JobFolder | None = None, supplied: Supplied | None = None
+) -> Plan:
     check_no_empty_values(spec)
     if spec.limit is not None and spec.limit < 1:
         raise UsageError("Cannot use that limit", "it is below 1", "Give a number of items")
     if spec.rate:
         parse_rate(spec.rate)
     plan = Plan(workspace, _with_full_paths(spec), resumed.checkpoint() if resumed else Checkpoint(), resumed)
+    plan.supplied = supplied or plan.supplied
     if resumed:
         plan.checkpoint.rate = resumed.control().rate or plan.checkpoint.rate
     module: Any = await asyncio.to_thread(importlib.import_module, f"dynamop.engine.commands.{spec.command}_")
@@ -136,7 +181,7 @@ async def make_plan(workspace: Workspace, spec: Spec, resumed: JobFolder | None 
     try:
         await prepare(plan, plan.spec)
         for name, identity in plan.subjects.items():
-            if resumed and resumed.record.subjects.get(name) != identity:
+            if resumed and resumed.record.subjects.get(name) not in (identity, NOT_YET_MADE):
                 raise not_the_same(f"Cannot resume job {resumed.id}", name.rstrip("'"))
     except BaseException:
         plan.discard()

@@ -35,12 +35,34 @@ class StepSpec(Struct, frozen=True, forbid_unknown_fields=True):
     argument: str
 
 
+class SteppedSpec(Spec, frozen=True, kw_only=True):
+    steps: tuple[StepSpec, ...] = ()  # In the order in which they apply.
+    salt: str | None = None  # A secret, which is never shown.
+
+
+class TwoEndedSpec(SteppedSpec, frozen=True, kw_only=True):
+    """How the second table is reached, where that differs from the first."""
+
+    to_profile: str | None = None
+    to_region: str | None = None
+    to_endpoint_url: str | None = None
+
+    @property
+    def to_connection(self) -> Connection:
+        """Another profile brings its own endpoint."""
+        near = self.connection
+        endpoint = self.to_endpoint_url or (None if self.to_profile else near.endpoint_url)
+        return Connection(
+            self.to_profile or near.profile, self.to_region or near.region, endpoint, near.read_only
+        )
+
+
 class CountSpec(Spec, frozen=True):
     table: str
     selection: Selection = Selection()
 
 
-class ExportSpec(Spec, frozen=True):
+class ExportSpec(SteppedSpec, frozen=True):
     table: str
     selection: Selection = Selection()
     item_key: tuple[str, ...] = ()  # Keys as JSON, in place of a selection.
@@ -48,11 +70,13 @@ class ExportSpec(Spec, frozen=True):
     writing: WriteOptions = WriteOptions()
 
 
-class ImportSpec(Spec, frozen=True):
+class ImportSpec(SteppedSpec, frozen=True):
     table: str
     input: str = "-"
     reading: ReadOptions = ReadOptions()
     if_exists: Literal["replace", "skip", "fail"] = "replace"
+    create: bool = False
+    key: str | None = None  # Of a table to create: pk[:TYPE][,sk[:TYPE]].
     dry_run: bool = False
     no_backup: bool = False
 
@@ -72,6 +96,76 @@ class DeleteSpec(Spec, frozen=True):
     format: Literal["full", "keys", "count", "silent"] | None = None
 
 
+class TransformSpec(SteppedSpec, frozen=True):
+    input: str = "-"
+    reading: ReadOptions = ReadOptions()
+    output: str = "-"
+    writing: WriteOptions = WriteOptions()
+
+
+class FilterSpec(TransformSpec, frozen=True):
+    """Its scripts say whether to keep an item."""
+
+
+class TransferSpec(TwoEndedSpec, frozen=True):
+    table: str
+    to: str
+    selection: Selection = Selection()
+    item_key: tuple[str, ...] = ()
+    create: bool = False
+    key: str | None = None
+    force: bool = False
+    dry_run: bool = False
+    no_backup: bool = False
+
+
+class CopySpec(TransferSpec, frozen=True):
+    if_exists: Literal["replace", "skip", "fail"] | None = None  # Replace; inside one table, fail.
+
+
+class MoveSpec(TransferSpec, frozen=True):
+    all: bool = False
+
+
+class UpdateSpec(SteppedSpec, frozen=True):
+    """`--set` and `--remove` are steps like any other."""
+
+    table: str
+    selection: Selection = Selection()
+    item_key: tuple[str, ...] = ()
+    all: bool = False
+    force: bool = False
+    dry_run: bool = False
+    no_backup: bool = False
+    no_count: bool = False
+    page_size: int | None = None
+
+
+class DiffSpec(TwoEndedSpec, frozen=True):
+    a: str  # A file, or dynamodb:TABLE.
+    b: str
+    key: str | None = None
+    reading: ReadOptions = ReadOptions()
+    output: str = "-"
+    writing: WriteOptions = WriteOptions()
+
+
+class ExecSpec(Spec, frozen=True):
+    exec: str
+    table: str | None = None
+    selection: Selection = Selection()
+    item_key: tuple[str, ...] = ()
+    input: str | None = None
+    reading: ReadOptions = ReadOptions()
+    concurrency: int = 10
+    retries: int = 0
+    continue_: bool = False
+    timeout: float | None = None
+    dry_run: bool = False
+    err_log_path: str | None = None
+    output_log_path: str | None = None
+
+
 class UndoSpec(Spec, frozen=True):
     job: int
 
@@ -84,4 +178,21 @@ class EditSpec(Spec, frozen=True):
     old: str | None = None
 
 
-AnySpec = CountSpec | ExportSpec | ImportSpec | DeleteSpec | UndoSpec | EditSpec
+TABLE_PREFIX = "dynamodb:"
+PATH_FIELDS = ("input", "output", "a", "b", "err_log_path", "output_log_path", "transform")
+
+AnySpec = (
+    CountSpec
+    | ExportSpec
+    | ImportSpec
+    | DeleteSpec
+    | TransformSpec
+    | FilterSpec
+    | CopySpec
+    | MoveSpec
+    | UpdateSpec
+    | DiffSpec
+    | ExecSpec
+    | UndoSpec
+    | EditSpec
+)

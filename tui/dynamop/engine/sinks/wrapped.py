@@ -1,0 +1,32 @@
+"""A sink that passes everything to another, for a subclass to change one thing."""
+
+from typing import TYPE_CHECKING, Any
+
+from dynamop.engine.page import Page
+from dynamop.engine.pipeline import Sink
+
+if TYPE_CHECKING:
+    from dynamop.engine.run import Run
+
+
+class WrappedSink(Sink):
+    def __init__(self, sink: Sink) -> None:
+        self.sink, self.changes_table = sink, sink.changes_table
+
+    async def open(self, run: "Run", mark: Any) -> None:
+        await self.sink.open(run, mark)
+
+    async def write(self, page: Page) -> None:
+        await self.sink.write(page)
+
+    async def commit(self, page: Page) -> None:
+        await self.sink.commit(page)
+
+    def mark(self) -> Any:
+        return self.sink.mark()
+
+    def sync(self) -> None:
+        self.sink.sync()
+
+    async def close(self, complete: bool) -> None:
+        await self.sink.close(complete)
