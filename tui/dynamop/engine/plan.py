@@ -24,6 +24,8 @@ if TYPE_CHECKING:
     from dynamop.dynamo.table import Table
 
 _SHARE_AT_AWS = Rate("%", 50)
+_NO_UNDO = "There is no backup, so this job cannot be undone."
+SECOND_BACKUP = "backup-2.jsonl"
 NOT_YET_MADE = ""  # The identity of a table that the job is to create.
 
 
@@ -102,11 +104,15 @@ class Plan:
         self.needs_folder = True
         if backed_up:
             schema = table.schema
-            self.changed = ChangedTable(
+            changed = ChangedTable(
                 table.transport.endpoint.resolved, table.name, schema.identity, schema.primary.keys
             )
-        else:
-            self.warnings.append("There is no backup, so this job cannot be undone.")
+            if self.changed:
+                self.also_changed = structs.replace(changed, backup=SECOND_BACKUP)
+            else:
+                self.changed = changed
+        elif _NO_UNDO not in self.warnings:
+            self.warnings.append(_NO_UNDO)
         if table.schema.replicas:
             self.warnings.append(f"Changes reach the replicas in {', '.join(table.schema.replicas)}.")
 
