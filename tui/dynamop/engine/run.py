@@ -1,7 +1,6 @@
 """What the parts of a running pipeline share."""
 
 import asyncio
-from functools import cached_property
 from typing import TYPE_CHECKING
 
 from dynamop.engine.jobs.checkpoint import Checkpoint, Reason
@@ -25,10 +24,12 @@ class Run:
         self.settled.set()
         self.workers = workers
         self.preview: list[bytes] = []  # The first items of a dry run.
+        self._journals: dict[str, Journal] = {}
 
-    @cached_property
-    def journal(self) -> Journal:
-        return Journal(self.folder.backup_path)
+    def journal(self, name: str) -> Journal:
+        if name not in self._journals:
+            self._journals[name] = Journal(self.folder.path / name)
+        return self._journals[name]
 
     def stop(self, reason: Reason = "interrupted") -> None:
         """Finish the pages in flight, and begin no more."""
@@ -37,5 +38,5 @@ class Run:
 
     def close(self) -> None:
         self.workers.close()
-        if "journal" in vars(self):
-            self.journal.close()
+        for journal in self._journals.values():
+            journal.close()

@@ -4,10 +4,13 @@ import asyncio
 
 from dynamop.engine.estimate import Estimate
 from dynamop.engine.jobs.history import History
+from dynamop.engine.pipeline import Source
 from dynamop.engine.plan import Plan, not_the_same
 from dynamop.engine.sinks.restore import RestoreSink
 from dynamop.engine.sources.backup import BackupSource
+from dynamop.engine.sources.chain import Chain, ForPart, part_cursors
 from dynamop.engine.specs import UndoSpec
+from dynamop.model.connection import Connection
 from dynamop.model.errors import DynamopError
 from dynamop.model.text import plural
 
@@ -23,18 +26,34 @@ async def prepare(plan: Plan, spec: UndoSpec) -> None:
         raise DynamopError(
             f"Cannot undo job {job.id} ({job.record.title})", cause, "List the jobs with: dynamop jobs"
         )
-    table = await plan.open_table(changed.name, changed.connection.but(spec.connection))
-    if table.schema.identity != changed.identity:
-        raise not_the_same(f"Cannot undo job {job.id}", f"the table {table.name}")
-    plan.will_change(table, backed_up=True)
-    plan.subjects[f"the backup of job {job.id}"] = str(job.backup_path.stat().st_size)
-
-    history = History(job.backup_path, changed.keys)
-    source = plan.pipeline.source = BackupSource(history, plan.cursor)
-    await asyncio.to_thread(history.catch_up)
-    deleted, added, replaced = await asyncio.to_thread(history.totals, source.start)
-    plan.pipeline.sinks.append(RestoreSink(table, job))
-    plan.title, plan.done_verb = f"undo {job.id} on {table.name}", "undone"
+    # A move's items are back in their source before their copies go.
+    parts = [part for part in (changed, job.record.also_changed) if part]
+    first, cursors = part_cursors(plan.cursor, len(parts))
+    sources: list[Source] = []
+    deleted = added = replaced = 0
+    for number, part in enumerate(parts):
+        table = await plan.open_table(
+            part.name,
+            part.connection.but(
+                spec.connection if number == 0 else Connection(read_only=spec.connection.read_only)
+            ),
+        )
+        if table.schema.identity != part.identity:
+            raise not_the_same(f"Cannot undo job {job.id}", f"the table {table.name}")
+        plan.will_change(table, backed_up=True)
+        plan.subjects[f"the {part.backup} of job {job.id}"] = str((job.path / part.backup).stat().st_size)
+        history = History(job.path / part.backup, part.keys)
+        plan.closers.append(history.close)
+        sources.append(source := BackupSource(history, cursors[number]))
+        await asyncio.to_thread(history.catch_up)
+        if number >= first:
+            more = await asyncio.to_thread(history.totals, source.start)
+            deleted, added, replaced = deleted + more[0], added + more[1], replaced + more[2]
+        sink = RestoreSink(table, job)
+        sink.backup = part.backup
+        plan.pipeline.sinks.append(ForPart(number, sink))
+    plan.pipeline.source = Chain(sources, first)
+    plan.title, plan.done_verb = f"undo {job.id} on {' and '.join(part.name for part in parts)}", "undone"
     plan.estimate = Estimate(deleted + added + replaced)
     plan.estimate.add_lookups(table.mean_item_bytes)
     plan.estimate.add_writes(table.mean_item_bytes, len(table.schema.indexes))

@@ -36,13 +36,13 @@ def hand_over(job: JobFolder) -> JobFolder:
     """
     assert job.lock_descriptor is not None
     try:
-        with os_errors(f"Cannot start job {job.id}"):
+        with os_errors(f"Cannot start job {job.id}"), open(job.path / "output.log", "ab") as output:
             process = subprocess.Popen(
                 [sys.executable, "-P", "-m", __name__, str(job.path), str(job.lock_descriptor)],
                 pass_fds=[job.lock_descriptor],
                 stdin=subprocess.DEVNULL,
-                stdout=subprocess.DEVNULL,
-                stderr=subprocess.DEVNULL,
+                stdout=output,  # What exec's commands and users' scripts print.
+                stderr=output,
                 start_new_session=True,
             )
     finally:

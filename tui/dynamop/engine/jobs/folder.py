@@ -31,6 +31,7 @@ class ChangedTable(Struct, frozen=True):
     name: str
     identity: str
     keys: tuple[KeyAttribute, ...]
+    backup: str = "backup.jsonl"  # Its name in the job's folder.
 
 
 class JobRecord(Struct, frozen=True, kw_only=True):
@@ -41,6 +42,7 @@ class JobRecord(Struct, frozen=True, kw_only=True):
     created: float
     subjects: dict[str, str]
     changed: ChangedTable | None
+    also_changed: ChangedTable | None = None  # A move's target.
     is_reviewed: bool
     can_resume: bool
 
@@ -176,7 +178,7 @@ class JobFolder:
 
     @property
     def has_backup(self) -> bool:
-        return self.backup_path.exists() and self.backup_path.stat().st_size > 0
+        return any(path.stat().st_size for path in self.path.glob("backup*.jsonl"))
 
     def disk_bytes(self) -> int:
         total = 0

@@ -42,6 +42,7 @@ def folder_for(plan: Plan) -> JobFolder:
         created=time.time(),
         subjects=plan.subjects,
         changed=plan.changed,
+        also_changed=plan.also_changed,
         is_reviewed=plan.is_reviewed,
         can_resume=plan.pipeline.source.can_resume,
     )

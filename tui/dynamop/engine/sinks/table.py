@@ -26,6 +26,7 @@ def refused(error: Invalid) -> str:
 
 class TableSink(Sink):
     changes_table = True
+    backup = "backup.jsonl"  # A job that changes two tables has a backup for each.
 
     def __init__(self, table: Table, backed_up: bool = True) -> None:
         self.table, self.backed_up = table, backed_up
@@ -33,7 +34,7 @@ class TableSink(Sink):
 
     async def open(self, run: Run, mark: Any) -> None:
         self.run = run
-        self._journal = run.journal if self.backed_up else None
+        self._journal = run.journal(self.backup) if self.backed_up else None
 
     async def back_up(self, lines: Iterable[bytes]) -> None:
         if self._journal:
