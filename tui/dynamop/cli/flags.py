@@ -101,10 +101,23 @@ reading = together(
         "--input-format", type=click.Choice(INPUT_FORMATS), help="Default: told from the name and content."
     ),
     value("--encoding", metavar="NAME", help="The input's encoding, if it is not UTF-8 or UTF-16."),
+    click.option(
+        "--type",
+        metavar="COLUMN=TYPE",
+        multiple=True,
+        help="A column's type: S, N, B, BOOL, NULL, L, M, SS, NS, BS or JSON. Repeat it for others.",
+    ),
+    value("--delimiter", metavar="CHAR", help="What separates CSV cells. Default: told from the content."),
+    value("--decimal", type=click.Choice(["point", "comma"]), help="The decimal mark of CSV numbers."),
+    value("--header-line", metavar="N", type=click.IntRange(min=1), help="The line that names the columns."),
+    value("--sheet", metavar="NAME", help="The sheet to read, if the workbook has several."),
+    value("--record", metavar="NAME", help="The XML element that holds one item."),
 )
 writing = together(
-    value("-o", "--output", metavar="FILE", type=click.Path(), help="Default: stdout."),
-    value("--format", type=click.Choice(OUTPUT_FORMATS), help="Default: jsonl."),
+    value("-o", "--output", metavar="FILE", type=click.Path(), help="A path or s3:// URL. Default: stdout."),
+    value("--format", type=click.Choice(OUTPUT_FORMATS), help="Default: told from the name, or jsonl."),
+    click.option("--columns", metavar="A,B", multiple=True, help="Write only these columns, in this order."),
+    switch("--raw-cells", help="Do not put ' before CSV text that a spreadsheet would run as a formula."),
 )
 no_backup = switch("--no-backup", help="Keep no backup. The job cannot be undone.")
 

@@ -1,25 +1,32 @@
 """The sources that commands share, each added to a plan with its facts and its estimate."""
 
 import asyncio
-from contextlib import closing
+from collections import defaultdict
+from contextlib import closing, suppress
 from typing import Any
 
+import orjson
 from msgspec.structs import replace
 
+from dynamop.dynamo.refusals import Denied, NoSuchTable
 from dynamop.dynamo.table import Table
 from dynamop.engine.command_line import short_path
 from dynamop.engine.estimate import Estimate, estimate_reading
 from dynamop.engine.plan import Plan
 from dynamop.engine.sources.records import ListReader, RecordSource
 from dynamop.engine.sources.table import TableSource
+from dynamop.engine.stores import store_for
+from dynamop.files.columns import ColumnTyping
 from dynamop.files.formats import open_reader
 from dynamop.files.options import ReadOptions
-from dynamop.files.records import Reader, convert_all
+from dynamop.files.records import Column, Reader, convert_all
 from dynamop.model.errors import UsageError
 from dynamop.model.schema import Schema
 from dynamop.model.selection import Selection, resolve
-from dynamop.model.text import byte_size, plural
+from dynamop.model.text import byte_size, plural, shorten, visible
 
+_COLUMNS_SHOWN = 40
+_ITEMS_SAMPLED = 1000
 _SMALL_LIMIT = 20_000  # Up to here one segment is as quick, and its cursor is a plain key.
 
 
@@ -80,25 +87,64 @@ def read_keys(plan: Plan, table: Table, keys: tuple[str, ...]) -> None:
 
 
 async def read_file(plan: Plan, path: str, options: ReadOptions, schema: Schema | None) -> Reader:
-    reader = await asyncio.to_thread(open_reader, path, options, schema)
+    """`schema` is the table that the records are meant for, if there is one."""
+    steps = getattr(plan.spec, "steps", ())
+    renames = [step.argument for step in steps if step.name == "rename"]
+    typing = ColumnTyping(options, schema, renames, needs_keys=len(renames) == len(steps))
+    reader = await asyncio.to_thread(open_reader, path, typing, store_for(plan, path))
     plan.pipeline.source = RecordSource(reader, plan.cursor)
+    if reader.has_deletes and (plan.spec.command != "import" or steps):
+        cause = "an incremental export also deletes items, which only a plain import can do"
+        raise UsageError(f"Cannot read {reader.name}", cause, "Use dynamop import, without steps")
     if reader.identity is not None:
         plan.subjects[f"the input {reader.name}"] = reader.identity
+    if reader.has_text_cells and schema:
+        typing.stored = await _stored_types(plan, schema)
     size = "" if reader.size is None else f", {byte_size(reader.size)}"
     plan.facts.append(("Reads", f"{'stdin' if path == '-' else short_path(path)}{size}"))
     if not reader.is_pipe:
         await asyncio.to_thread(_sample, plan, reader)
+    plan.facts += [("Column", _described(column)) for column in reader.columns[:_COLUMNS_SHOWN]]
+    if len(reader.columns) > _COLUMNS_SHOWN:
+        plan.facts.append(("Column", f"and {len(reader.columns) - _COLUMNS_SHOWN:,} more"))
+    plan.warnings += reader.warnings
     return reader
 
 
+def _described(column: Column) -> str:
+    samples = ", ".join(shorten(sample, 20) for sample in column.samples) or "no values"
+    return visible(f"{column.name} ({column.type}, {column.why}): {samples}")
+
+
+async def _stored_types(plan: Plan, schema: Schema) -> dict[str, str]:
+    """The type of each attribute that has just one among the table's first items.
+
+    A resumed job goes by what its first run saw, as its own writes have changed the table since.
+    """
+    subject = f"the attribute types of {schema.name}"
+    types: dict[str, set[str]] = defaultdict(set)
+    if plan.folder:
+        plan.subjects[subject] = plan.folder.record.subjects.get(subject, "{}")
+        return dict(orjson.loads(plan.subjects[subject]))
+    if table := next((table for table in plan.tables if table.schema is schema), None):
+        with suppress(Denied, NoSuchTable):
+            reply = await table.read_page({"TableName": table.name, "Limit": _ITEMS_SAMPLED})
+            for item in reply.Items:
+                for name, value in orjson.loads(bytes(item)).items():
+                    types[name] |= value.keys() - {"NULL"}
+    stored = {name: kinds.pop() for name, kinds in types.items() if len(kinds) == 1}
+    plan.subjects[subject] = orjson.dumps(stored).decode()
+    return stored
+
+
 def _sample(plan: Plan, reader: Reader) -> None:
+    reader.check()
     with closing(reader.batches()) as batches:  # type: ignore[type-var]
         batch = next((batch for batch in batches if batch.records), None)
-    reader.check()
     plan.estimate = Estimate(0)
     if batch:
         plan.sample, causes = convert_all(reader.convert, batch.records[:1000])
-        items = round(len(batch.records) / max(batch.fraction, 1e-9))
+        items = reader.count or round(len(batch.records) / max(batch.fraction, 1e-9))
         plan.estimate = Estimate(min(items, plan.spec.limit or items))
         for at, cause in list(causes.items())[:1]:
             among = f"{len(causes):,} of the first {plural(min(1000, len(batch.records)), 'record')}"

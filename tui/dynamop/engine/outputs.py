@@ -6,22 +6,26 @@ import os
 from typing import Literal
 
 import orjson
+from msgspec.structs import replace
 
 from dynamop.dynamo.metadata import ttl_attribute
 from dynamop.dynamo.refusals import Denied
 from dynamop.dynamo.table import Table
 from dynamop.engine.command_line import short_path
 from dynamop.engine.page import Skip
+from dynamop.engine.pipeline import Sink
 from dynamop.engine.plan import Plan
 from dynamop.engine.sinks.dry_run import DryRunSink
 from dynamop.engine.sinks.expiry import ExpiryCounter
 from dynamop.engine.sinks.file import FileSink
 from dynamop.engine.sinks.put import AddSink, PutSink
-from dynamop.files.formats import output_format
+from dynamop.engine.sources.records import RecordSource
+from dynamop.engine.stores import store_for
+from dynamop.files.formats import BINARY_FORMATS, TABULAR_FORMATS, output_format
 from dynamop.files.json_writer import LAYOUTS
 from dynamop.files.options import WriteOptions
-from dynamop.files.output import check_destination, is_stream
-from dynamop.model.errors import BadItem
+from dynamop.files.stores import is_s3, is_stream
+from dynamop.model.errors import BadItem, UsageError
 from dynamop.model.text import plural
 from dynamop.model.values import item_size
 
@@ -35,11 +39,25 @@ _IF_EXISTS: dict[str, Skip | str | None] = {
 def write_file(plan: Plan, path: str, options: WriteOptions, key_names: tuple[str, ...] = ()) -> str:
     """Returns the output's short name."""
     name, appends = output_format(path, options), plan.spec.start_key is not None
-    check_destination(path)
-    plan.pipeline.sinks.append(FileSink(path, LAYOUTS[name], plan.workspace.jobs, appends))
+    store, jobs = store_for(plan, path), plan.workspace.jobs
+    store.check_destination(path)
+    if name in BINARY_FORMATS and path == "-" and os.isatty(1):
+        raise UsageError(f"Will not write {name} to a terminal", "it is not text", "Name a file with -o")
+    sink: Sink
+    if name in TABULAR_FORMATS:
+        from dynamop.engine.sinks.tabular import TabularSink
+
+        sink = TabularSink(path, store, replace(options, format=name), key_names, jobs, appends)
+    elif is_s3(path):
+        from dynamop.engine.sinks.staged import StagedSink
+
+        sink = StagedSink(path, store, LAYOUTS[name], jobs, appends)
+    else:
+        sink = FileSink(path, LAYOUTS[name], jobs, appends)
+    plan.pipeline.sinks.append(sink)
     shown = "stdout" if path == "-" else short_path(path)
     plan.facts.append(("Writes", f"{shown}, as {name}"))
-    if not is_stream(path) and os.path.exists(path) and not plan.cursor:
+    if not is_stream(path) and not plan.cursor and store.is_file(path):
         plan.warnings.append(f"{shown} exists. It is kept as .previous until the new one is complete.")
     return os.path.basename(shown)
 
@@ -57,9 +75,19 @@ async def write_table(
         plan.will_change(table, backed_up)
     is_empty, ttl = await asyncio.gather(_is_empty(table), ttl_attribute(table.transport, table.name))
     fate = _IF_EXISTS[if_exists]
+    source = plan.pipeline.source
+    has_deletes = isinstance(source, RecordSource) and source.reader.has_deletes
+    if has_deletes:
+        if fate:
+            raise UsageError("Cannot use --if-exists", "an incremental export changes items", "Leave it out")
+        plan.warnings.append("This is an incremental export, so it also deletes items.")
     if dry_run:
         plan.done_verb = "would be written"
         plan.pipeline.sinks.append(DryRunSink(table, fate))
+    elif has_deletes:
+        from dynamop.engine.sinks.changes import ChangeSink
+
+        plan.pipeline.sinks.append(ChangeSink(table, backed_up))
     else:
         plan.pipeline.sinks.append(AddSink(table, fate) if fate else PutSink(table, backed_up, is_empty))
     if is_empty:

@@ -1,12 +1,41 @@
-"""The formats, and which one a name or a flag picks."""
+"""The formats, and which one a flag, a name or the content picks."""
 
-from dynamop.files.options import ReadOptions, WriteOptions
-from dynamop.files.records import Reader
-from dynamop.model.errors import UsageError
-from dynamop.model.schema import Schema
+import json
+import os
+import re
+from typing import TYPE_CHECKING
 
-INPUT_FORMATS = ("jsonl", "json", "dynamodb")
-OUTPUT_FORMATS = ("jsonl", "json", "dynamodb")
+from dynamop.files.options import WriteOptions
+from dynamop.model.errors import DynamopError, UsageError, os_errors
+
+if TYPE_CHECKING:
+    from dynamop.files.columns import ColumnTyping
+    from dynamop.files.input import Input
+    from dynamop.files.records import Reader
+    from dynamop.files.stores import Store
+
+BINARY_FORMATS = ("xlsx", "parquet", "arrow")
+TABULAR_FORMATS = ("csv", "tsv", *BINARY_FORMATS)
+OUTPUT_FORMATS = ("jsonl", "json", "dynamodb", *TABULAR_FORMATS)
+INPUT_FORMATS = (*OUTPUT_FORMATS, "xml")
+
+_ENDINGS = {name: name for name in (*TABULAR_FORMATS, "xml")} | {
+    "json": "jsonl",
+    "jsonl": "jsonl",
+    "ndjson": "jsonl",
+    "feather": "arrow",
+    "xlsm": "xlsx",
+}
+_SIGNATURES = {b"PK\3\4": "xlsx", b"PAR1\x15": "parquet", b"ARROW1\0": "arrow", b"\xff\xff\xff\xff": "arrow"}
+_UNREADABLE = {
+    b"%PDF-": "a PDF",
+    b"\x89PNG": "an image",
+    b"\xff\xd8\xff": "an image",
+    b"\xd0\xcf\x11\xe0": "an old Excel workbook, or one with a password",
+    b"\x28\xb5\x2f\xfd": "compressed with zstd",
+    b"\xfd7zXZ": "compressed with xz",
+    b"SQLite format 3\0": "an SQLite database",
+}
 
 
 def _known(name: str, formats: tuple[str, ...]) -> str:
@@ -17,14 +46,108 @@ def _known(name: str, formats: tuple[str, ...]) -> str:
     return name
 
 
+def _by_name(path: str) -> str | None:
+    return _ENDINGS.get(os.path.splitext(path.lower().removesuffix(".gz"))[1][1:])
+
+
 def output_format(path: str, options: WriteOptions) -> str:
-    return _known(options.format or "jsonl", OUTPUT_FORMATS)
+    name = options.format or _by_name(path) or "jsonl"
+    if name == "xml":
+        raise UsageError(f"Cannot write {path}", "XML is only read", "Choose another name, or a --format")
+    if name in BINARY_FORMATS and path.lower().endswith(".gz"):
+        raise UsageError(f"Cannot write {path}", "gzip is for text formats", "Leave out .gz")
+    if options.columns and name not in TABULAR_FORMATS:
+        raise UsageError("Cannot use --columns", f"{name} has no columns", "Choose a format such as csv")
+    return _known(name, OUTPUT_FORMATS)
 
 
-def open_reader(path: str, options: ReadOptions, schema: Schema | None) -> Reader:
-    """`schema` is the table that the records are meant for, if there is one. Blocks."""
+def _input_format(source: "Input", asked: str | None) -> str:
+    named = _known(asked, INPUT_FORMATS) if asked else _by_name(source.name)
+    if source.is_pipe:
+        return named or "jsonl"
+    head = source.head()
+    for signature, what in _UNREADABLE.items():
+        if head.startswith(signature):
+            raise source.error(f"it is {what}", f"Give one of these formats: {', '.join(INPUT_FORMATS)}")
+    signed = next((name for signature, name in _SIGNATURES.items() if head.startswith(signature)), None)
+    if signed and named not in (None, signed):
+        what = "a workbook or a zip archive" if signed == "xlsx" else f"a file of {signed}"
+        raise source.error(f"it is {what}, not {named}", f"Unpack it, or give --input-format {signed}")
+    if chosen := signed or named:
+        return chosen
+    text = head[:100_000].decode(json.detect_encoding(head), "replace").lstrip()
+    if text.startswith("<"):
+        return "xml"
+    return "csv" if re.search("[,;\t]", text) and not re.search(r"^\s*[{[]", text, re.MULTILINE) else "jsonl"
+
+
+def _open_file(path: str, typing: "ColumnTyping", store: "Store") -> "Reader":
     from dynamop.files.input import Input
+
+    source = Input(path, store)
+    try:
+        return _reader(source, _input_format(source, typing.options.input_format), typing)
+    except BaseException:
+        source.close()
+        raise
+
+
+def _reader(source: "Input", name: str, typing: "ColumnTyping") -> "Reader":
+    if name in ("csv", "tsv"):
+        from dynamop.files.csv_reader import CsvReader
+
+        return CsvReader(source, typing, is_tsv=name == "tsv")
+    if name == "xlsx":
+        from dynamop.files.xlsx_reader import XlsxReader
+
+        return XlsxReader(source, typing)
+    if name == "xml":
+        from dynamop.files.xml_reader import XmlReader
+
+        return XmlReader(source, typing)
+    if name in BINARY_FORMATS:
+        from dynamop.files.arrow_reader import ArrowReader
+
+        return ArrowReader(source, typing, is_parquet=name == "parquet")
     from dynamop.files.json_reader import JsonReader
 
-    _known(options.input_format or "jsonl", INPUT_FORMATS)
-    return JsonReader(Input(path), options, schema)
+    if typing.options.type and not typing.is_shared:
+        raise UsageError(
+            "Cannot use --type", f"{source.name} is read as JSON, which has no columns", "Leave it out"
+        )
+    return JsonReader(source, typing.options, typing.schema)
+
+
+def _is_data(path: str) -> bool:
+    """Not what an operating system, an editor, Spark or an unfinished export leaves in a folder."""
+    parts = path.split("/")
+    hidden = any(part.startswith((".", "_", "~$")) for part in parts)
+    return not hidden and not re.fullmatch(r"manifest\.json|Thumbs\.db|.*\.previous(\.\d+)?", parts[-1])
+
+
+def _natural(path: str) -> list[str]:
+    """part-2 comes before part-10."""
+    return [part.zfill(30) if part.isdigit() else part for part in re.split(r"([0-9]+)", path)]
+
+
+def open_reader(path: str, typing: "ColumnTyping", store: "Store") -> "Reader":
+    """A file, a folder, a pattern or an export of AWS's. Blocks."""
+    name = os.path.basename(path.rstrip("/"))
+    is_manifest = name in ("manifest-summary.json", "manifest-files.json")
+    if store.is_file(path) and not is_manifest:
+        return _open_file(path, typing, store)
+    from dynamop.files.many import ManyReader
+    from dynamop.files.s3_export import FILE_LIST, SUMMARY, ExportReader
+
+    with os_errors(f"Cannot read {path}"):
+        found = [path.removesuffix(name) + SUMMARY] if store.is_file(path) else store.find(path)
+    if summaries := [file for file in found if os.path.basename(file) == SUMMARY]:
+        return ExportReader(name, summaries, typing, store)
+    if any(os.path.basename(file) in (FILE_LIST, "_started") for file in found):
+        cause = f"it is an export without its {SUMMARY}"
+        raise DynamopError(f"Cannot read {path}", cause, "Wait for the export to end, and download all of it")
+    paths = [f for f in found if not f.startswith(path) or _is_data(f.removeprefix(path))]
+    if not paths:
+        cause = "it holds no files" if found or os.path.isdir(path) else "no such file or directory"
+        raise DynamopError(f"Cannot read {path}", cause, "Check the path")
+    return ManyReader(name, sorted(paths, key=_natural), lambda file: _open_file(file, typing, store), typing)

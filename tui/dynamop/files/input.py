@@ -8,14 +8,14 @@ import itertools
 import json
 import os
 import stat
+import tempfile
 import zlib
 from collections.abc import Iterator
+from io import BufferedReader
 from typing import BinaryIO
 
+from dynamop.files.stores import CHUNK_BYTES, DISK, STANDARD_STREAM, Store
 from dynamop.model.errors import DynamopError, UsageError, os_errors
-
-STANDARD_STREAM = "-"
-_CHUNK_BYTES = 1 << 19
 
 
 def stdin_has_data() -> bool:
@@ -34,37 +34,54 @@ def widen_pipe(descriptor: int) -> None:
 
 
 class Input:
-    def __init__(self, path: str) -> None:
+    def __init__(self, path: str, store: Store = DISK) -> None:
         from_stdin = path == STANDARD_STREAM
         self.name = "stdin" if from_stdin else os.path.basename(path)
         self._problem = f"Cannot read {'stdin' if from_stdin else path}"
         with os_errors(self._problem):
-            self._file = open(0 if from_stdin else path, "rb", _CHUNK_BYTES, closefd=not from_stdin)  # noqa: SIM115
-            status = os.fstat(self._file.fileno())
-        self.is_pipe = not stat.S_ISREG(status.st_mode)
-        widen_pipe(self._file.fileno())
+            self._file, self.size, self.identity = store.open(path)
+        self.is_pipe = self.size is None
+        if self.is_pipe:
+            widen_pipe(self._file.fileno())
         self._start = 0 if self.is_pipe else self._file.tell()
-        self.size = None if self.is_pipe else status.st_size
-        self.identity = None if self.is_pipe or from_stdin else f"{status.st_size}@{status.st_mtime_ns}"
 
     @property
     def fraction(self) -> float:
         return self._file.tell() / self.size if self.size else 0
 
+    def error(self, cause: str, next_step: str) -> DynamopError:
+        return DynamopError(self._problem, cause, next_step)
+
     def close(self) -> None:
         if not self.is_pipe:  # Closing would wait for a thread that is blocked reading it.
             self._file.close()
+
+    def rewound(self) -> BufferedReader:
+        """The file at its start. A pipe is first read to its end, into a temporary file."""
+        with os_errors(self._problem):
+            if self.is_pipe:
+                copy = tempfile.TemporaryFile(buffering=0)  # noqa: SIM115
+                for chunk in iter(lambda: self._file.read(CHUNK_BYTES), b""):
+                    while chunk:
+                        chunk = chunk[copy.write(chunk) :]
+                self._file, self.size, self.is_pipe = BufferedReader(copy, CHUNK_BYTES), copy.tell(), False
+            self._file.seek(self._start)
+        return self._file
+
+    def head(self) -> bytes:
+        """The first bytes of a file that can be read again."""
+        return next(self.chunks(), b"")
 
     def chunks(self) -> Iterator[bytes]:
         """From the start, as they become available."""
         with os_errors(self._problem):
             if not self.is_pipe:
                 self._file.seek(self._start)
-            zipped = self._file.peek(2).startswith(b"\x1f\x8b")  # type: ignore[attr-defined]
+            zipped = self._file.peek(2).startswith(b"\x1f\x8b")
             stream: BinaryIO = gzip.GzipFile(fileobj=self._file) if zipped else self._file  # type: ignore[assignment]
             read = stream.read1 if self.is_pipe and not zipped else stream.read  # type: ignore[attr-defined]
             try:
-                yield from iter(lambda: read(_CHUNK_BYTES), b"")
+                yield from iter(lambda: read(CHUNK_BYTES), b"")
             except (EOFError, zlib.error, gzip.BadGzipFile) as error:
                 cause = "its gzip data is cut off or damaged"
                 raise DynamopError(self._problem, cause, "Copy or download it again") from error
@@ -81,6 +98,8 @@ class Input:
     def _with_encoding(self, encoding: str | None) -> tuple[Iterator[bytes], str]:
         chunks = self.chunks()
         first = next(chunks, b"")
+        while len(first) < 4 and (more := next(chunks, b"")):  # A pipe may give a byte at a time.
+            first += more
         return itertools.chain([first], chunks), encoding or json.detect_encoding(first)
 
     def _decoded(self, chunks: Iterator[bytes], encoding: str) -> Iterator[str]:
@@ -99,8 +118,9 @@ class Input:
         try:
             for number, text in enumerate(codecs.iterdecode(counted(), encoding)):
                 yield text if number else text.removeprefix("\ufeff")
-        except UnicodeDecodeError as error:
-            line += error.object.count(b"\n", 0, error.start)
+        except UnicodeError as error:
+            if isinstance(error, UnicodeDecodeError):
+                line += error.object.count(b"\n", 0, error.start)
             raise DynamopError(
                 self._problem,
                 f"line {line:,} is not {encoding.upper().removesuffix('-SIG')} text",

@@ -5,47 +5,32 @@ import re
 from collections.abc import Iterator
 from functools import partial
 
-import orjson
-
 from dynamop.files.input import Input
 from dynamop.files.json_documents import DocumentSplitter, first_value, starts_item_list
 from dynamop.files.options import ReadOptions
-from dynamop.files.records import MAX_RECORD_BYTES, Batch, Place, Reader
+from dynamop.files.records import MAX_RECORD_BYTES, Batch, FileReader, Place, encoded
 from dynamop.model.errors import BadItem, DynamopError
 from dynamop.model.plain import item_from_record, parse_json
 from dynamop.model.schema import Schema
-from dynamop.model.values import MAX_ITEM_BYTES, check_size
 
 _SNIFFED_CHARACTERS = 3_000_000  # Holds the first record, unless that is far over the item limit.
 
 
 def item_from_json(key_name: str | None, typed: bool | None, text: bytes) -> bytes:
     # A trailing comma is what is left of an array after its brackets are deleted.
-    item = item_from_record(parse_json(text.removesuffix(b",")), key_name, typed)
-    encoded = orjson.dumps(item)
-    if len(encoded) > MAX_ITEM_BYTES:  # An item is never larger than its JSON.
-        check_size(item)
-    return encoded
+    return encoded(item_from_record(parse_json(text.removesuffix(b",")), key_name, typed))
 
 
-class JsonReader(Reader):
+class JsonReader(FileReader):
     def __init__(self, source: Input, options: ReadOptions, schema: Schema | None) -> None:
-        self._input, self._options = source, options
-        self.name, self.identity, self.is_pipe, self.size = (
-            source.name,
-            source.identity,
-            source.is_pipe,
-            source.size,
-        )
+        super().__init__(source)
+        self._options = options
         self._key_name = schema.key_names[0] if schema else None
         typed = {"dynamodb": True, None: None}.get(options.input_format, False)
         self.convert = partial(item_from_json, self._key_name, typed)
 
     def check(self) -> None:
-        self._input.check_text(self._options.encoding)
-
-    def close(self) -> None:
-        self._input.close()
+        self.input.check_text(self._options.encoding)
 
     def batches(self) -> Iterator[Batch]:
         # A raw carriage return is never part of a JSON string.
@@ -53,7 +38,7 @@ class JsonReader(Reader):
             chunk.replace(b"\r", b"" if b"\n" in chunk or chunk.count(b"\r") == 1 else b"\n")
             if b"\r" in chunk
             else chunk
-            for chunk in self._input.utf8(self._options.encoding)
+            for chunk in self.input.utf8(self._options.encoding)
         )
         head, text = b"", ""
         for chunk in chunks:
@@ -64,7 +49,7 @@ class JsonReader(Reader):
         whole = itertools.chain([head], chunks)
         splitter = DocumentSplitter(self.name, self._key_name)
         for places, records in self._lines(whole) if self._is_lines(text) else splitter.split(whole):
-            yield Batch(places, records, self._input.fraction)
+            yield Batch(places, records, self.input.fraction)
 
     def text_of(self, record: bytes | BadItem) -> str | None:
         return record.decode(errors="backslashreplace") if isinstance(record, bytes) else None

@@ -6,7 +6,15 @@ from msgspec import Struct
 class ReadOptions(Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=True):
     input_format: str | None = None
     encoding: str | None = None
+    type: tuple[str, ...] = ()  # Each is `column=TYPE`. The last one for a column counts.
+    delimiter: str | None = None
+    decimal: str | None = None
+    header_line: int | None = None
+    sheet: str | None = None
+    record: str | None = None
 
 
 class WriteOptions(Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=True):
     format: str | None = None
+    columns: tuple[str, ...] = ()  # Each is a name, or names with commas between them.
+    raw_cells: bool = False

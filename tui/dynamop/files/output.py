@@ -9,11 +9,11 @@ import zlib
 
 from msgspec import Struct
 
-from dynamop.files.input import STANDARD_STREAM
+from dynamop.files.stores import STANDARD_STREAM, is_stream
 from dynamop.model.errors import DynamopError, os_errors
 from dynamop.model.text import visible_lines
 
-_TAIL_BYTES = 4096
+TAIL_BYTES = 4096
 
 
 class OutputMark(Struct, frozen=True):
@@ -23,30 +23,6 @@ class OutputMark(Struct, frozen=True):
     size: int
     tail_checksum: int
     kept: tuple[str, ...]  # Earlier files of this name, to remove once this one is complete.
-
-
-def is_stream(path: str) -> bool:
-    """Stdout, a device or a pipe: never renamed, cut or read back."""
-    if path == STANDARD_STREAM or path.startswith(
-        ("/dev/stdout", "/dev/stderr", "/dev/fd/", "/proc/self/fd/")
-    ):
-        return True
-    return os.path.exists(path) and not os.path.isfile(path) and not os.path.isdir(path)
-
-
-def check_destination(path: str) -> None:
-    if is_stream(path):
-        return
-    folder = os.path.dirname(os.path.realpath(path))
-    faults = {
-        "it is a folder": os.path.isdir(path),
-        f"there is no folder {folder}": not os.path.isdir(folder),
-        "permission denied": not os.access(folder, os.W_OK)
-        or (os.path.exists(path) and not os.access(path, os.W_OK)),
-    }
-    for cause, holds in faults.items():
-        if holds:
-            raise DynamopError(f"Cannot write {path}", cause, "Choose another path")
 
 
 def write_all(descriptor: int, data: bytes) -> None:
@@ -112,12 +88,12 @@ class Output:
     def _is_at(self, mark: OutputMark) -> bool:
         try:
             with open(self.path, "rb") as file:
-                file.seek(max(0, mark.size - _TAIL_BYTES))
-                return zlib.crc32(file.read(min(mark.size, _TAIL_BYTES))) == mark.tail_checksum
+                file.seek(max(0, mark.size - TAIL_BYTES))
+                return zlib.crc32(file.read(min(mark.size, TAIL_BYTES))) == mark.tail_checksum
         except OSError:
             return False
 
-    def tail(self, length: int = _TAIL_BYTES) -> bytes:
+    def tail(self, length: int = TAIL_BYTES) -> bytes:
         return os.pread(self._descriptor, min(length, self.size), max(0, self.size - length))
 
     def mark(self) -> OutputMark | None:

@@ -1,10 +1,17 @@
 """What every reader gives: batches of records, and a function that makes an item of one."""
 
-from collections.abc import Callable, Iterator
-from typing import Any, NamedTuple
+from collections.abc import Callable, Iterator, Sequence
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+import orjson
 
 from dynamop.model.errors import BadItem
+from dynamop.model.values import MAX_ITEM_BYTES, TYPES, Item, check_size
 
+if TYPE_CHECKING:
+    from dynamop.files.input import Input
+
+COLUMN_TYPES = (*TYPES, "JSON")
 MAX_RECORD_BYTES = 16_000_000  # Well above any legal item, however it is escaped or indented.
 
 # A record's number, which grows through the whole input and is what a cursor holds; the line where
@@ -18,17 +25,34 @@ class Batch(NamedTuple):
     fraction: float  # Of the input, read so far.
 
 
+class Column(NamedTuple):
+    name: str
+    type: str  # One of COLUMN_TYPES.
+    why: str  # Where the type came from.
+    samples: tuple[str, ...]
+
+
 class Reader:
     name: str
     identity: str | None = None  # Changes when the input does. None if it can be read only once.
     is_pipe = False
     size: int | None = None
+    has_text_cells = False  # Whether the types of the table's items have a say in its columns' types.
+    has_deletes = False  # Whether some of its items stand for deletions.
+
+    # Known once it is checked. JSON has no columns.
+    columns: Sequence[Column] = ()
+    warnings: Sequence[str] = ()
+    count: int | None = None
 
     # A record as a typed item's JSON, or BadItem. It may be pickled and run in another process.
     convert: Callable[[Any], bytes]
 
     def check(self) -> None:
         """Refuse, before anything is written, an input that is wrong as a whole."""
+
+    def skip(self, record: int) -> None:
+        """The records up to this one are done, so `batches` may leave out any of them."""
 
     def batches(self) -> Iterator[Batch]:
         """Blocks. An input with an identity can be read again from its start."""
@@ -42,12 +66,29 @@ class Reader:
         pass
 
 
+class FileReader(Reader):
+    def __init__(self, source: "Input") -> None:
+        self.input = source
+        self.name, self.identity = source.name, source.identity
+        self.is_pipe, self.size = source.is_pipe, source.size
+
+    def close(self) -> None:
+        self.input.close()
+
+
+def encoded(item: Item) -> bytes:
+    text = orjson.dumps(item)
+    if len(text) > MAX_ITEM_BYTES:  # An item is never larger than its JSON.
+        check_size(item)
+    return text
+
+
 def convert_all(convert: Callable[[Any], bytes], records: list[Any]) -> tuple[list[bytes], dict[int, str]]:
     """The good records as items, and the cause for each other one, by its position."""
     items, causes = [], {}
     for position, record in enumerate(records):
         try:
-            if type(record) is BadItem:
+            if isinstance(record, BadItem):
                 raise record
             items.append(convert(record))
         except BadItem as error:

@@ -23,7 +23,7 @@ class FileMark(msgspec.Struct, frozen=True):
     has_items: bool
 
 
-def unfinished_output(jobs: JobStore, path: str) -> OutputMark | None:
+def unfinished_output(jobs: JobStore, path: str, appends: bool) -> OutputMark | None:
     """Where the last job that wrote this file left it, if that job did not finish."""
     for job in itertools.islice(jobs.readable(), _JOBS_SEARCHED):
         status, checkpoint = job.look()
@@ -32,13 +32,20 @@ def unfinished_output(jobs: JobStore, path: str) -> OutputMark | None:
                 if status == "running":
                     next_step = f"Choose another file, or run: dynamop jobs stop {job.id}"
                     raise DynamopError(f"Cannot write {path}", f"job {job.id} is writing it", next_step)
+                if appends and mark.get("is_unpublished"):
+                    cause, next_step = (
+                        f"job {job.id} ended before it had written it",
+                        f"Run: dynamop resume {job.id}",
+                    )
+                    raise DynamopError(f"Cannot add to {path}", cause, next_step)
                 finished = status == "done" or checkpoint.reason == "limit"
                 return None if finished else msgspec.convert(mark["output"], OutputMark)
     return None
 
 
 class FileSink(Sink):
-    def __init__(self, path: str, layout: Layout, jobs: JobStore, appends: bool) -> None:
+    def __init__(self, path: str, layout: Layout, jobs: JobStore | None, appends: bool) -> None:
+        """`jobs` is None for a file that no other job can have written."""
         self._output, self._layout, self._jobs, self._appends = Output(path), layout, jobs, appends
         self._is_zipped = path.lower().endswith(".gz")
         self._has_items = False
@@ -54,7 +61,8 @@ class FileSink(Sink):
             output.resume(resumed.output)
             self._has_items = resumed.has_items
         else:
-            unfinished = None if output.is_stream else unfinished_output(self._jobs, output.path)
+            jobs = None if output.is_stream else self._jobs
+            unfinished = unfinished_output(jobs, output.path, self._appends) if jobs else None
             await asyncio.to_thread(output.append if self._appends else output.replace, unfinished)
             if output.size:
                 self._reopen()
@@ -88,7 +96,10 @@ class FileSink(Sink):
             )
 
     async def commit(self, page: Page) -> None:
-        if data := self._encoded.pop(id(page), b""):
+        await self.add(self._encoded.pop(id(page), b""))
+
+    async def add(self, data: bytes) -> None:
+        if data:
             separator = self._wrapped(self._layout.separator) if self._has_items else b""
             await asyncio.to_thread(self._output.write, separator + data if separator else data)
             self._has_items = True

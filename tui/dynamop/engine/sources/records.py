@@ -81,6 +81,7 @@ class RecordSource(Source):
         await converting.put(None)
 
     def _unread_batches(self) -> Iterator[Batch]:
+        self.reader.skip(self.start.record)
         for batch in self.reader.batches():
             done = bisect.bisect_right(batch.places, self.start.record, key=lambda place: place[0])
             if done < len(batch.places):

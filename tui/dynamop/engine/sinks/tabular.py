@@ -1,0 +1,135 @@
+"""Writing CSV, TSV, xlsx, Parquet and Arrow."""
+
+import asyncio
+import csv
+from collections import deque
+from collections.abc import AsyncIterator, Callable, Iterator
+from contextlib import closing
+from functools import partial
+from typing import Any
+
+from dynamop.engine.jobs.store import JobStore
+from dynamop.engine.page import Page
+from dynamop.engine.run import Run
+from dynamop.engine.sinks.staged import StagedSink
+from dynamop.files.census import MAX_XLSX_ROWS, Census, Columns, Tally, spool_page, take_census
+from dynamop.files.columns import ColumnTyping
+from dynamop.files.formats import open_reader
+from dynamop.files.grid import MAX_COLUMNS
+from dynamop.files.json_writer import LAYOUTS
+from dynamop.files.options import ReadOptions, WriteOptions
+from dynamop.files.records import convert_all
+from dynamop.files.stores import Store
+from dynamop.files.tabular import EXTRAS, open_writer
+from dynamop.model.errors import DynamopError, import_extra
+
+_PAGE_BYTES = 1 << 20
+_PAGE_CELLS = 500_000
+
+
+class TabularSink(StagedSink):
+    def __init__(
+        self,
+        path: str,
+        store: Store,
+        options: WriteOptions,
+        keys: tuple[str, ...],
+        jobs: JobStore,
+        appends: bool,
+    ) -> None:
+        """`options.format` must be given."""
+        super().__init__(path, store, LAYOUTS["jsonl"], jobs, appends)
+        self._format, self._is_raw, self._keys = str(options.format), options.raw_cells, keys
+        named = csv.reader(options.columns, skipinitialspace=True)
+        self._only = tuple(dict.fromkeys(name for names in named for name in names if name))
+        self.spool_ending = ""
+        self._census: Census = {}
+        self._rows = 0
+        self._written: dict[int, tuple[bytes, Census]] = {}
+        if self._format in EXTRAS:  # Said now, rather than after the whole table is read.
+            import_extra(*EXTRAS[self._format])
+
+    async def open(self, run: Run, mark: Any) -> None:
+        await super().open(run, mark)
+        async for lines, census in self._through_spool(partial(take_census, only=self._only)):
+            self._count(lines, census)
+
+    def take_back(self) -> None:
+        typing = ColumnTyping(ReadOptions(self._format), None)
+        with (
+            closing(open_reader(self.path, typing, self.store)) as reader,
+            open(self.spool_path, "wb") as spool,
+        ):
+            for batch in reader.batches():
+                items, causes = convert_all(reader.convert, batch.records)
+                for at, cause in causes.items():
+                    where = f"line {batch.places[at][1]}: {cause}"
+                    raise DynamopError(
+                        f"Cannot add to {self.path}", where, "Use dynamop resume, or another file"
+                    )
+                spool.write(LAYOUTS["jsonl"].encode(items) if items else b"")
+
+    async def write(self, page: Page) -> None:
+        if page.items:
+            size, is_xlsx = sum(map(len, page.items)), self._format == "xlsx"
+            data, census, causes = await self.run.workers.call(
+                size, spool_page, page.items, self._only, is_xlsx
+            )
+            page.remove(causes)
+            self._written[id(page)] = data, census
+
+    async def commit(self, page: Page) -> None:
+        data, census = self._written.pop(id(page), (b"", {}))
+        if len(self._census) + len(census.keys() - self._census.keys()) > MAX_COLUMNS:
+            cause = f"the items have over {MAX_COLUMNS:,} different attributes"
+            raise DynamopError(self.problem, cause, "Pick some with --columns, or export JSON lines")
+        rows = data.count(b"\n") if self._format == "xlsx" else 0
+        if self._format == "xlsx" and self._rows + rows > MAX_XLSX_ROWS:
+            cause = f"a sheet holds {MAX_XLSX_ROWS:,} items"
+            raise DynamopError(self.problem, cause, "Export CSV, or go on into another file with --start-key")
+        await self.spool.add(data)
+        self._count(rows, census)
+
+    def _count(self, rows: int, census: Census) -> None:
+        self._rows += rows
+        for name, tally in census.items():
+            self._census.setdefault(name, tally).add(tally)
+
+    def _columns(self) -> Columns:
+        # A Scan's order is arbitrary, while a file's is its author's.
+        others = sorted(self._census) if self._keys else self._census
+        keys = [key for key in self._keys if key in self._census or not self._census]
+        names = self._only or dict.fromkeys([*keys, *others])
+        return [(name, self._census.get(name, Tally("S"))) for name in names]
+
+    async def fill(self, draft: str) -> None:
+        with open(draft, "wb") as file:
+            writer = open_writer(self._format, file, self._columns(), self._is_raw, self.is_zipped)
+            async for _, rendered in self._through_spool(writer.render):
+                await asyncio.to_thread(writer.write, rendered)
+            await asyncio.to_thread(writer.close)
+
+    def _spooled(self) -> Iterator[list[bytes]]:
+        most = max(1, _PAGE_CELLS // max(1, len(self._census)))
+        with open(self.spool_path, "rb", _PAGE_BYTES) as spool:
+            while lines := spool.readlines(_PAGE_BYTES):
+                yield from (lines[start : start + most] for start in range(0, len(lines), most))
+
+    async def _through_spool(self, function: Callable[[list[bytes]], Any]) -> AsyncIterator[tuple[int, Any]]:
+        """The number of lines and the function's result, for each page of the spool in order."""
+        workers = self.run.workers
+
+        async def call(lines: list[bytes]) -> tuple[int, Any]:
+            return len(lines), await workers.call(sum(map(len, lines)), function, lines)
+
+        calls: deque[asyncio.Task[tuple[int, Any]]] = deque()
+        try:
+            for lines in self._spooled():
+                calls.append(asyncio.create_task(call(lines)))
+                if len(calls) > workers.count + 1:
+                    yield await calls.popleft()
+            while calls:
+                yield await calls.popleft()
+        finally:
+            for task in calls:
+                task.cancel()

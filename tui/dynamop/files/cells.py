@@ -1,0 +1,94 @@
+"""A cell's text as a value of its column's type, and how headers and cells say what they hold."""
+
+import re
+from collections.abc import Callable
+from functools import partial
+
+from dynamop.files.records import COLUMN_TYPES
+from dynamop.model.errors import BadItem
+from dynamop.model.plain import parse_json, typed_value
+from dynamop.model.schema import TYPE_WORDS
+from dynamop.model.text import shorten
+from dynamop.model.values import Value, checked_binary, checked_number
+
+Parser = Callable[[str], Value]
+
+
+def _number(mark: str, groups: str = "") -> Callable[[str], object]:
+    """At most 38 digits, with no plus sign or leading zero. `12e3` is more often a code than a number."""
+    fraction = rf"(?=[0-9{mark}]{{3,39}}(?![0-9]))(?:0|[1-9][0-9]*){mark}[0-9]+"
+    return re.compile(
+        rf"\s*-?(?:0|[1-9][0-9]{{0,37}}|{fraction}{groups})(?:[eE][+-][0-9]{{1,3}})?\s*"
+    ).fullmatch
+
+
+is_point_number = _number(r"\.")
+is_comma_number = _number(",", r"|[1-9][0-9]{0,2}(?:\.[0-9]{3}){1,6}(?:,[0-9]{1,17})?")
+is_boolean = re.compile(r"\s*(?:true|false)\s*", re.IGNORECASE | re.ASCII).fullmatch
+_is_plain_number = re.compile(r"-?(?:0|[1-9][0-9]{0,18})(?:\.[0-9]{1,19})?").fullmatch
+_typed_header = re.compile(rf"(.+) \(({'|'.join(COLUMN_TYPES)})\)", re.DOTALL).fullmatch
+
+# In a column whose header names a type, an apostrophe before such text is a guard, as in a spreadsheet:
+# it keeps a formula from running, and tells empty text from a blank cell.
+_GUARDED = r"(?:[-=+@\s\ufeff]|<r>|\Z)"
+needs_guard = re.compile(rf"'*{_GUARDED}").match
+needs_guard_when_raw = re.compile(rf"'+{_GUARDED}|\s*\Z|<r>").match  # XlsxWriter takes <r> for markup.
+_is_guarded = re.compile(rf"'+{_GUARDED}").match
+
+
+def unguarded(text: str) -> str:
+    return text[1:] if text[0] == "'" and _is_guarded(text) else text
+
+
+def split_header(header: str) -> tuple[str, str | None]:
+    """`total (N)` as its name and its type."""
+    match = _typed_header(header.strip())
+    return (unguarded(match[1]), match[2]) if match else (header.strip(), None)
+
+
+def _text(text: str) -> Value:
+    return {"S": text}
+
+
+def _point_number(text: str) -> Value:
+    return {"N": text if _is_plain_number(text) else checked_number(text.strip())}
+
+
+def _comma_number(text: str) -> Value:
+    return _point_number(text.replace(".", "").replace(",", ".") if is_comma_number(text) else text)
+
+
+def _binary(text: str) -> Value:
+    return {"B": checked_binary(text.strip())}
+
+
+def _boolean(text: str) -> Value:
+    word = text.strip().lower()
+    if word not in ("true", "false", "yes", "no", "1", "0"):
+        raise BadItem(f"{shorten(text)!r} is neither true nor false")
+    return {"BOOL": word in ("true", "yes", "1")}
+
+
+def _json(text: str) -> Value:
+    return typed_value(parse_json(text))
+
+
+def _json_of_type(kind: str, text: str) -> Value:
+    plain = parse_json(text)
+    value = typed_value({f"${kind.lower()}": plain} if kind[1:] == "S" and type(plain) is list else plain)
+    if kind not in value and "NULL" not in value:
+        raise BadItem(f"{shorten(text)!r} is not {TYPE_WORDS[kind]}")
+    return value
+
+
+def _guarded(parse: Parser, text: str) -> Value:
+    return parse(unguarded(text))
+
+
+_PARSERS = {"S": _text, "N": _point_number, "B": _binary, "BOOL": _boolean, "JSON": _json}
+
+
+def parser(kind: str, decimal_comma: bool = False, is_guarded: bool = False) -> Parser:
+    parse = _comma_number if decimal_comma and kind == "N" else _PARSERS.get(kind)
+    parse = parse or partial(_json_of_type, kind)
+    return partial(_guarded, parse) if is_guarded and kind in ("S", "B") else parse

@@ -1,0 +1,148 @@
+"""What a tabular file's columns must be, going by every item. Items wait as plain JSON lines meanwhile."""
+
+import re
+from collections import defaultdict
+from dataclasses import dataclass
+from decimal import Decimal
+from types import GenericAlias
+from typing import Any
+
+import msgspec
+from msgspec import Raw, Struct, field
+
+from dynamop.files.cells import is_boolean, is_comma_number, is_point_number, needs_guard, split_header
+from dynamop.model.plain import plain_line
+from dynamop.model.text import shorten
+
+MAX_XLSX_CELL = 32_767
+MAX_XLSX_ROWS = 1_048_575
+
+_split = msgspec.json.Decoder(dict[str, Raw]).decode
+_are_numbers = re.compile(rb"[-+0-9.eE,]+").fullmatch
+_NULL = Raw(b"null")
+
+
+class _Binary(Struct, forbid_unknown_fields=True):
+    body: str = field(name="$b")
+
+
+class _StringSet(Struct, forbid_unknown_fields=True):
+    body: list[str] = field(name="$ss")
+
+
+_KINDS: dict[str, Any] = {"S": str, "BOOL": bool, "B": _Binary, "SS": _StringSet}
+_DECODERS: dict[str, Any] = {
+    kind: msgspec.json.Decoder(GenericAlias(list, it)).decode for kind, it in _KINDS.items()
+}
+_WITH_GAPS: dict[str, Any] = {
+    kind: msgspec.json.Decoder(GenericAlias(list, it | None)).decode for kind, it in _KINDS.items()
+}
+
+
+@dataclass
+class Tally:
+    """What is true of all of one attribute's values."""
+
+    kind: str  # S, N, BOOL, B, SS, or JSON for anything else and for any mixture.
+    needs_type: bool = False  # Some cell would be misread under a plain header.
+    looks_like: frozenset[int] = frozenset()  # The other types that all its text could be taken for.
+    whole_digits: int = 0
+    decimals: int = 0
+
+    def add(self, other: "Tally") -> None:
+        self.kind = self.kind if self.kind == other.kind else "JSON"
+        self.needs_type |= other.needs_type
+        self.looks_like &= other.looks_like
+        self.whole_digits = max(self.whole_digits, other.whole_digits)
+        self.decimals = max(self.decimals, other.decimals)
+
+
+Census = dict[str, Tally]
+Columns = list[tuple[str, Tally]]
+
+
+def header_of(name: str, tally: Tally) -> str:
+    is_odd = split_header(name) != (name, None) or needs_guard(name)
+    if tally.kind in ("S", "N", "BOOL") and not (is_odd or tally.needs_type or tally.looks_like):
+        return name
+    guard = "'" if needs_guard(name) else ""
+    return f"{guard}{name} ({'JSON' if tally.kind == 'SS' else tally.kind})"
+
+
+def without_exponent(number: str) -> str:
+    return format(Decimal(number), "f") if "E" in number or "e" in number else number
+
+
+def _attributes(line: bytes) -> dict[str, Raw]:
+    attributes = _split(line)
+    return _split(attributes["$m"]) if len(attributes) == 1 and "$m" in attributes else attributes
+
+
+def _tally(name: str, values: list[Raw]) -> Tally:
+    joined = b",".join(values)
+    if _are_numbers(joined):
+        numbers = set(joined.decode().split(","))
+        parts = [without_exponent(number).lstrip("-").partition(".") for number in numbers]
+        return Tally(
+            "N",
+            needs_type=name in numbers or not all(map(is_point_number, numbers)),
+            whole_digits=max(len(part[0].lstrip("0")) for part in parts),
+            decimals=max(len(part[2].rstrip("0")) for part in parts),
+        )
+    for kind, decode in _DECODERS.items():
+        try:
+            bodies = decode(b"[%b]" % joined)
+        except msgspec.ValidationError:
+            continue
+        if kind != "S":
+            return Tally(kind, needs_type=name in ("true", "false"))
+        tests = enumerate((is_point_number, is_comma_number, is_boolean))
+        looks_like = frozenset(number for number, test in tests if all(map(test, bodies)))
+        # A row that equals the header would be taken for the header again.
+        return Tally(kind, name in bodies or any(map(needs_guard, bodies)), looks_like)
+    return Tally("JSON")
+
+
+def take_census(lines: list[bytes], only: tuple[str, ...]) -> Census:
+    values: dict[str, list[Raw]] = defaultdict(list)
+    for line in lines:
+        for name, value in _attributes(line).items():
+            values[name].append(value)
+    return {name: _tally(name, found) for name, found in values.items() if not only or name in only}
+
+
+def _too_long_for_xlsx(line: bytes, only: tuple[str, ...]) -> str | None:
+    """Going by each value's JSON, since its column may yet turn out to be mixed."""
+    for name, value in _attributes(line).items() if len(line) > MAX_XLSX_CELL - 16 else ():
+        length = max(
+            len(text.encode("utf-16-le")) // 2 for text in (bytes(value).decode(), f"'{name} (JSON)")
+        )
+        if length > MAX_XLSX_CELL and (not only or name in only):
+            return f"{shorten(name)} is over the {MAX_XLSX_CELL:,} characters that an xlsx cell holds"
+    return None
+
+
+def spool_page(
+    items: list[bytes], only: tuple[str, ...], is_xlsx: bool
+) -> tuple[bytes, Census, dict[int, str]]:
+    """The lines for the spool, their census, and the cause for each item that the format cannot hold."""
+    lines = list(map(plain_line, items))
+    causes = {
+        at: cause for at, line in enumerate(lines) if is_xlsx and (cause := _too_long_for_xlsx(line, only))
+    }
+    if causes:
+        lines = [line for at, line in enumerate(lines) if at not in causes]
+    return b"\n".join([*lines, b""]), take_census(lines, only), causes
+
+
+def column_values(lines: list[bytes], kinds: list[tuple[str, str]]) -> list[list[Any]]:
+    """Each column's values: None where there is none, and JSON text for the kinds N and JSON."""
+    rows = list(map(_attributes, lines))
+    columns: list[list[Any]] = []
+    for name, kind in kinds:
+        if kind in _WITH_GAPS:
+            bodies = _WITH_GAPS[kind](b"[%b]" % b",".join([row.get(name, _NULL) for row in rows]))
+            columns.append([body and body.body for body in bodies] if kind in ("B", "SS") else bodies)
+        else:
+            columns.append([str(row[name], "utf-8") if name in row else None for row in rows])
+    return columns

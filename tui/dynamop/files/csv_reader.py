@@ -1,0 +1,128 @@
+"""CSV and TSV as people save them."""
+
+import csv
+import io
+import itertools
+from collections.abc import Iterator
+from contextlib import suppress
+from typing import Any
+
+from dynamop.files.columns import ColumnTyping
+from dynamop.files.grid import ROWS_SEARCHED, BrokenRow, GridReader, Row, Rows, find_header
+from dynamop.files.input import Input
+from dynamop.files.records import MAX_RECORD_BYTES
+from dynamop.model.errors import UsageError
+
+MAX_CELL_CHARACTERS = 4_000_000  # Holds any legal value, however it is escaped.
+_DELIMITERS = ",;\t|"
+_BATCH_ROWS = 4000
+
+
+class CsvReader(GridReader):
+    def __init__(self, source: Input, typing: ColumnTyping, is_tsv: bool) -> None:
+        super().__init__(source, typing)
+        asked = typing.options.delimiter
+        asked = "\t" if asked in ("\\t", "tab") else asked
+        if asked and (len(asked) != 1 or asked in '"\r\n'):
+            raise UsageError("Cannot use that delimiter", "it must be one character", "Try ';' or tab")
+        self._candidates = asked or ("\t" if is_tsv else _DELIMITERS)
+        self._dialect: dict[str, Any] = {}
+        csv.field_size_limit(max(csv.field_size_limit(), MAX_CELL_CHARACTERS))
+
+    def prepare(self) -> None:
+        head = next(self._blocks(), [])
+        if "\0" in "".join(head[:1]):
+            raise self.input.error("it is not text", "Give a CSV file, or name its encoding with --encoding")
+        if "".join(head[:2]).lstrip().replace("\n", "").replace(" ", "").startswith(('{"', "[{", "<?xml")):
+            raise self.input.error("it holds JSON or XML, not CSV", "Name its format with --input-format")
+        # Of equals, max takes the first. csv.Sniffer knows nothing of title rows or keys.
+        delimiter = max(self._candidates, key=lambda candidate: self._fit(head, candidate))
+        first = self._first_rows(head, delimiter)
+        header = first[find_header(first, self._typing)[0]][1] if first else []
+        is_spaced = len(header) > 1 and all(cell.startswith(" ") for cell in header[1:])
+        self._dialect = {"delimiter": delimiter, "skipinitialspace": is_spaced}
+        self._typing.delimiter = delimiter
+
+    @staticmethod
+    def _first_rows(head: list[str], delimiter: str) -> list[Row]:
+        rows: list[Row] = []
+        reader, line = csv.reader(head, delimiter=delimiter), 1
+        with suppress(csv.Error):
+            for cells in itertools.islice(reader, 2 * ROWS_SEARCHED):
+                if "".join(cells).strip():
+                    rows.append((line, cells))
+                line = reader.line_num + 1
+        return rows
+
+    def _fit(self, head: list[str], delimiter: str) -> tuple[bool, bool, bool, int, int]:
+        rows = self._first_rows(head, delimiter)
+        at, has_keys = find_header(rows, self._typing)
+        if at < 0:
+            return False, False, False, 0, 0
+        width = len(rows[at][1])
+        is_even = sum(len(cells) == width for _, cells in rows[at:]) > 0.7 * len(rows[at:])
+        return has_keys, width > 1, is_even, -at, width
+
+    def _blocks(self) -> Iterator[list[str]]:
+        """Whole lines, whatever ends them."""
+        rest, line = "", 1
+        for text in self.input.text(self._typing.options.encoding):
+            if len(rest) > MAX_RECORD_BYTES:
+                cause = f"line {line:,} is over {MAX_RECORD_BYTES:,} characters long"
+                raise self.input.error(cause, "Check that it is a CSV file")
+            if "\n" not in text and "\r" not in text:
+                rest += text
+                continue
+            lines = io.StringIO(rest + text, newline="").readlines()
+            rest = "" if lines[-1].endswith("\n") else lines.pop()
+            line += len(lines)
+            if lines:
+                yield lines
+        if rest:
+            yield io.StringIO(rest, newline="").readlines()
+
+    def rows(self) -> Iterator[Rows]:
+        block: list[str] = []
+        block_end = size = 0
+
+        def blocks() -> Iterator[list[str]]:
+            nonlocal block, block_end, size
+            for block in self._blocks():
+                block_end, size = block_end + len(block), size + sum(map(len, block))
+                if size > 2 * MAX_RECORD_BYTES:
+                    cause = f"the row on line {line:,} is over {MAX_RECORD_BYTES:,} characters long"
+                    raise self.input.error(cause, "Check its quotes")
+                yield block
+
+        reader = csv.reader(itertools.chain.from_iterable(blocks()), strict=True, **self._dialect)
+        lines: list[int] = []
+        rows: list[Any] = []
+        line = 1
+        while True:
+            try:
+                for cells in reader:
+                    if cells and (cells[0].strip() or "".join(cells).strip()):
+                        lines.append(line)
+                        rows.append(cells)
+                    line = reader.line_num + 1
+                    if line > block_end or len(rows) >= _BATCH_ROWS or size > 1 << 20:
+                        yield lines, rows, self.input.fraction
+                        lines, rows, size = [], [], 0
+                break
+            except csv.Error as error:
+                if reader.line_num > line:  # Nobody can tell where the next row starts.
+                    cause = f"a quote that opens on line {line:,} is not closed where its cell ends"
+                    raise self.input.error(cause, 'Close it, and write a quote in a cell as ""') from None
+                lines.append(line)
+                rows.append(self._mended(block[line - 1 - block_end], error))
+                line += 1
+        yield lines, rows, self.input.fraction
+
+    def _mended(self, text: str, error: csv.Error) -> list[str] | BrokenRow:
+        if "field limit" in str(error):
+            return BrokenRow(f"a cell is over {MAX_CELL_CHARACTERS:,} characters long")
+        if self._dialect["delimiter"] == "\t" and text.count('"') % 2 == 0:
+            return text.rstrip("\r\n").split("\t")  # Many programs never quote TSV.
+        row = BrokenRow('a quoted cell does not end at its closing quote; write a quote in a cell as ""')
+        row.text = text.rstrip("\r\n")
+        return row

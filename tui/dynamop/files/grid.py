@@ -1,0 +1,154 @@
+"""Rows of text cells under a header, as CSV and workbooks have them."""
+
+import itertools
+from collections.abc import Iterator, Sequence
+from functools import partial
+from typing import Any
+
+from dynamop.files.cells import Parser, split_header
+from dynamop.files.columns import ColumnTyping
+from dynamop.files.input import Input
+from dynamop.files.records import Batch, FileReader, encoded
+from dynamop.model.errors import BadItem
+from dynamop.model.plain import plain_text
+from dynamop.model.text import plural, shorten
+
+MAX_COLUMNS = 16_384
+ROWS_SEARCHED = 50  # For the header.
+
+Row = tuple[int, list[str]]  # The line that it starts on, and its cells.
+Rows = tuple[list[int], list[Any], float]  # Lines, rows that are not blank, and the fraction read.
+
+
+class BrokenRow(BadItem):
+    """A row that could not be split into cells."""
+
+    text = ""
+
+
+def item_from_row(fields: Sequence[tuple[str, Parser | None]], row: list[str]) -> bytes:
+    """A field without a parser is left out, and one without a name must be blank."""
+    item = {}
+    try:
+        for (name, parse), cell in zip(fields, row, strict=False):
+            if parse and cell and not cell.isspace():
+                item[name] = parse(cell)
+    except BadItem as error:
+        raise BadItem(f"{shorten(name)}: {error}") from None
+    if "" in item or (len(row) > len(fields) and "".join(row[len(fields) :]).strip()):
+        raise BadItem("it has a cell that no column's header names, as when a comma in a cell is not quoted")
+    return encoded(item)
+
+
+def find_header(rows: Sequence[Row], typing: ColumnTyping) -> tuple[int, bool]:
+    """Which of the first rows is the header, and whether it names the table's keys."""
+    wanted = typing.options.header_line
+    allowed = [at for at, (line, _) in enumerate(rows) if not wanted or line == wanted]
+    for at in allowed if typing.schema else ():
+        if not typing.missing_keys(typing.respelt([split_header(cell)[0] for cell in rows[at][1]])):
+            return at, True
+    filled = [sum(map(bool, map(str.strip, cells))) for _, cells in rows]
+    usual = sorted(filled)[len(filled) // 2] if filled else 0
+    # A title fills only a cell or two of its row.
+    return next((at for at in allowed if wanted or filled[at] * 2 > usual), -1), False
+
+
+class GridReader(FileReader):
+    has_text_cells = True
+
+    def __init__(self, source: Input, typing: ColumnTyping) -> None:
+        super().__init__(source)
+        self._typing = typing
+        self._header: Row = (0, [])
+        self._headers: list[tuple[str, str | None]] = []
+        self._is_checked = False
+
+    def prepare(self) -> None:
+        """Called once, before the rows are first read."""
+
+    def rows(self) -> Iterator[Rows]:
+        raise NotImplementedError
+
+    def surveyed(self, names: list[str]) -> None:
+        """Called once every cell has been seen."""
+
+    def check(self) -> None:
+        self.input.rewound()
+        self.prepare()
+        warnings = self._read_header()
+        typing, width = self._typing, len(self._headers)
+        if not typing.is_surveyed:
+            self.count = short = 0
+            for _, rows, _ in self._body():
+                whole = [row for row in rows if type(row) is list]
+                self.count += len(rows)
+                short += sum(len(row) < width for row in whole)
+                for header, cells in zip(
+                    self._headers, itertools.zip_longest(*whole, fillvalue=""), strict=False
+                ):
+                    typing.observe(*header, cells)
+            self.surveyed([name for name, _ in self._headers])
+            if short:
+                warnings.append(f"{self.name} has {plural(short, 'row')} with fewer cells than its header.")
+        decided = typing.decide(self._headers)
+        fields: list[tuple[str, Parser | None]] = [(column.name, parse) for column, parse in decided]
+        if decided and not decided[0][0].name and decided[0][0].type == "N":
+            fields[0] = ("", None)
+            warnings.append("The first column has numbers and no name, like pandas' index. It is left out.")
+        self.columns = [column for column, _ in decided if column.name]
+        self.convert, self.warnings, self._is_checked = partial(item_from_row, fields), warnings, True
+
+    def _read_header(self) -> list[str]:
+        wanted = self._typing.options.header_line
+        every = (row for lines, rows, _ in self.rows() for row in zip(lines, rows, strict=True))
+        first = list(itertools.islice((row for row in every if row[0] >= (wanted or 0)), ROWS_SEARCHED))
+        whole = [row for row in first if type(row[1]) is list]
+        at, has_keys = find_header(whole, self._typing)
+        if first and type(first[0][1]) is not list and not has_keys:
+            raise self.input.error(f"line {first[0][0]}: {first[0][1]}", "Mend the file there")
+        if at < 0:
+            if wanted:
+                raise self.input.error(f"no row starts on line {wanted}", "Check --header-line")
+            return []
+        line, cells = self._header = whole[at]
+        if len(cells) > MAX_COLUMNS:
+            raise self.input.error(f"it has over {MAX_COLUMNS:,} columns", "Check that its lines have ends")
+        names, declared = zip(*map(split_header, cells), strict=True)
+        self._headers = list(zip(self._typing.respelt(list(names)), declared, strict=True))
+        self._typing.check_names(self.name, [name for name, _ in self._headers if name])
+        skipped = f"The header of {self.name} is on line {line}. What is above it is left out."
+        return [skipped] if line > first[0][0] else []
+
+    def _body(self) -> Iterator[Rows]:
+        """Files that were joined end to end repeat their header."""
+        start, header = self._header
+        for lines, rows, fraction in self.rows():
+            if lines and (lines[0] <= start or header in rows):
+                kept = [at for at, line in enumerate(lines) if line > start and rows[at] != header]
+                lines, rows = [lines[at] for at in kept], [rows[at] for at in kept]
+            yield lines, rows, fraction
+
+    def batches(self) -> Iterator[Batch]:
+        if not self._is_checked:
+            self.check()
+        for lines, rows, fraction in self._body():
+            yield Batch([(line, line, None) for line in lines], rows, fraction)
+
+    def text_of(self, record: Any) -> str | None:
+        """The cells that can be read have their types, so that a mended reject imports as its row would."""
+        if type(record) is not list:
+            return record.text if isinstance(record, BrokenRow) else None
+        return mendable(self.convert.args[0], record)  # type: ignore[attr-defined]
+
+
+def mendable(fields: Sequence[tuple[str, Parser | None]], row: list[str]) -> str:
+
+    item = {}
+    for at, cell in enumerate(row):
+        name, parse = fields[at] if at < len(fields) else ("", None)
+        if cell.strip() and (parse or at):
+            try:
+                item[name or f"column {at + 1}"] = parse(cell) if parse else {"S": cell}
+            except BadItem:
+                item[name or f"column {at + 1}"] = {"S": cell}
+    return plain_text(item)
