@@ -21,7 +21,7 @@ def _serve(descriptor: int) -> None:
             "X-Amz-Target": "DynamoDB_20120810.CreateTable",
             "Host": "dynamodb.us-east-1.amazonaws.com",
         }
-        client.post("/", json=definition, headers=headers)
+        client.post("/", json=definition, headers=headers, content_type="application/x-amz-json-1.0")
         name = definition["TableName"]
         for item in items:  # Straight into the backend: through HTTP it would take seconds.
             backend.put_item(name, item)

@@ -19,15 +19,19 @@ FIRST_TABLE = "orders"
 _ITEMS_PER_SECOND = 150  # Slow enough to stop and resume a job by hand.
 
 
+def check_demo_extra() -> None:
+    for module in ("moto", "flask", "flask_cors"):
+        if importlib.util.find_spec(module) is None:
+            raise missing_extra(module, "demo")
+
+
 class Demo:
     """While it is open, this process's environment leads to the emulator and nowhere else."""
 
     UNSET = ("AWS_PROFILE", "AWS_DEFAULT_PROFILE", "AWS_SESSION_TOKEN", "DYNAMOP_TABLE", "DDBAT_TABLE")
 
     def __enter__(self) -> Self:
-        for module in ("moto", "flask", "flask_cors"):
-            if importlib.util.find_spec(module) is None:
-                raise missing_extra(module, "demo")
+        check_demo_extra()
         self.home = Path(tempfile.mkdtemp(prefix="dynamop-demo-"))
         (self.home / "settings.toml").write_text(f'rate = "{_ITEMS_PER_SECOND}"\n')
         # The port is ours from now, and early requests wait in its queue while the emulator loads.

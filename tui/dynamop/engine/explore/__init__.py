@@ -1,0 +1,1 @@
+"""Looking at a table without changing it: loading, sorting, profiling and remembering."""

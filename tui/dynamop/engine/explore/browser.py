@@ -1,0 +1,71 @@
+"""A query whose items are loaded as they are wanted."""
+
+import asyncio
+from collections.abc import Callable
+from contextlib import aclosing
+
+from dynamop.dynamo.table import Table
+from dynamop.engine.explore.itemset import ItemSet
+from dynamop.engine.plan import Plan
+from dynamop.engine.sources.table import TableSource
+from dynamop.engine.specs import CountSpec
+from dynamop.engine.workspace import Workspace
+from dynamop.model.connection import Connection
+from dynamop.model.errors import DynamopError, explained
+from dynamop.model.selection import Selection, resolve
+
+_FIRST_PAGE_ITEMS = 100  # Opening a table should cost little.
+_ADDED_AT_ONCE = 400  # Between two of these, a key press gets its turn.
+
+
+async def open_for_browsing(workspace: Workspace, connection: Connection, name: str) -> Table:
+    """Paced as a job would be, since a search may read the whole table."""
+    return await Plan(workspace, CountSpec(table=name, connection=connection)).open_table(name)
+
+
+class Browser:
+    def __init__(self, table: Table, selection: Selection, changed: Callable[[], object]) -> None:
+        self.selection, self.access = selection, resolve(selection, table.schema)
+        self.items = ItemSet([*(key.name for key in self.access.index.keys), *table.schema.key_names])
+        self.scanned = 0
+        self.is_complete = False
+        self.error: DynamopError | None = None
+        self._source = TableSource(table, self.access, segments=1, page_items=_FIRST_PAGE_ITEMS)
+        self._changed = changed
+        self._wanted: float = 0
+        self._wanting = asyncio.Event()
+        self._task = asyncio.create_task(self._load())
+
+    @property
+    def is_loading(self) -> bool:
+        return self._wanting.is_set() and not self._task.done() and not (self.is_complete or self.error)
+
+    def want(self, items: float) -> None:
+        """Keep reading, through pages without a match too, until this many are loaded."""
+        if items > max(self.items.loaded, self._wanted):
+            self._wanted = items
+            self._wanting.set()
+
+    def pause(self) -> None:
+        self._wanted = 0
+        self._wanting.clear()
+
+    def close(self) -> None:
+        self._task.cancel()
+
+    async def _load(self) -> None:
+        try:
+            async with aclosing(self._source.read()) as pages:
+                while await self._wanting.wait() and (page := await anext(pages, None)):
+                    self._source.page_items = min((self._source.page_items or 0) * 4, 100_000)
+                    for start in range(0, len(page.items), _ADDED_AT_ONCE):
+                        self.items.add(page.items[start : start + _ADDED_AT_ONCE])
+                        await asyncio.sleep(0)
+                    self.scanned += page.counts.scanned
+                    self.is_complete = page.is_last
+                    if self.items.loaded >= self._wanted:
+                        self._wanting.clear()
+                    self._changed()
+        except Exception as error:
+            self.error = explained(error)
+            self._changed()

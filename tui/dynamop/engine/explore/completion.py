@@ -1,0 +1,54 @@
+"""What could come next in a filter that is being typed."""
+
+import re
+
+from dynamop.engine.explore.itemset import ItemSet
+from dynamop.model.filters.syntax import FUNCTIONS, literal_text, quote_name
+
+_TOKEN = re.compile(r"""'(?:[^']|'')*+'?|"(?:[^"]|"")*+"?|`(?:[^`]|``)*+`?|[\w.\[\]-]+|[<>=!]+|\S""")
+_OPERATORS = ("=", "<>", "<", "<=", ">", ">=", "IN (", "BETWEEN")
+_CALLS = (*FUNCTIONS, "size")
+
+
+def completions(text: str, items: ItemSet) -> list[str]:
+    """Whole filters that begin with `text`, likeliest first."""
+    tokens = _TOKEN.findall(text)
+    partial = tokens.pop() if tokens and text.endswith(tokens[-1]) and tokens[-1] not in "(),=" else ""
+    start = text.removesuffix(partial)
+    words = _words(tokens, items)
+    return [
+        start + word for word in words if word.startswith(partial) and word != partial and word.isprintable()
+    ]
+
+
+def _names(items: ItemSet) -> dict[str, str]:
+    """Each attribute under its spelling in a filter, keys last: they have fields of their own."""
+    columns = sorted(items.columns, key=lambda name: name in items.key_names)
+    return {quote_name(name): name for name in columns}
+
+
+def _words(tokens: list[str], items: ItemSet) -> list[str]:
+    names, upper = _names(items), [token.upper() for token in tokens]
+    last = upper[-1] if upper else "AND"
+    in_list = last in "(," and "(" in upper and upper[-2 - upper[::-1].index("(") :][:1] == ["IN"]
+    if last in (*_OPERATORS, "!=", ",") or in_list or upper[-3:-2] + upper[-1:] == ["BETWEEN", "AND"]:
+        subject = next((names[token] for token in reversed(tokens) if token in names), "")
+        return [
+            spelt
+            for value in items.common_values(subject)
+            if (spelt := literal_text(value)) and len(spelt) < 60
+        ]
+    nested = [
+        f"{spelt}.{quote_name(child)}"
+        for spelt, name in names.items()
+        for child in dict.fromkeys(
+            child for value in items.columns[name][:20] for child in value.get("M", ())
+        )
+    ]
+    if last == "(" and len(tokens) > 1 and tokens[-2].lower() in _CALLS:
+        return [*names, *nested]
+    if last in ("AND", "OR", "NOT", "("):
+        return [*names, *nested, *(f"{call}(" for call in _CALLS), "NOT"]
+    if tokens[-1] in (*names, *nested) or upper[-4:-2] == ["SIZE", "("]:
+        return list(_OPERATORS)
+    return ["AND", "OR"]

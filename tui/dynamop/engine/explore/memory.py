@@ -1,0 +1,64 @@
+"""What the screen remembers between runs: the theme, and each table's queries and columns."""
+
+import contextlib
+from pathlib import Path
+
+import msgspec
+from msgspec import Struct
+
+from dynamop.engine.jobs.folder import write_atomically
+from dynamop.model.errors import DynamopError
+from dynamop.model.selection import Selection
+
+_HISTORY_KEPT = 50
+
+
+class TableMemory(Struct, omit_defaults=True):
+    history: list[Selection] = []  # Newest first.
+    named: dict[str, Selection] = {}
+    order: list[str] = []
+    hidden: list[str] = []
+
+    def ran(self, selection: Selection) -> None:
+        if selection != Selection():
+            self.history = [selection, *(past for past in self.history if past != selection)][:_HISTORY_KEPT]
+
+
+class _State(Struct):
+    version: int = 1
+    theme: str = "dark"
+    tables: dict[str, TableMemory] = {}
+
+
+class Memory:
+    """Each change is made to the file as it is now, so that two screens keep each other's."""
+
+    def __init__(self, home: Path) -> None:
+        self._path = home / "screen.json"
+        self.state = self._load() or _State()
+
+    def _load(self) -> _State | None:
+        """None for a file that is not ours to overwrite."""
+        try:
+            state = msgspec.json.decode(self._path.read_bytes(), type=_State)
+        except FileNotFoundError:
+            return _State()
+        except (OSError, ValueError):
+            return None
+        return state if state.version == 1 else None
+
+    def table(self, name: str) -> TableMemory:
+        return self.state.tables.setdefault(name, TableMemory())
+
+    def save(self, table: str | None = None) -> bool:
+        """Saves the theme, or one table. False if it lasts only until the screen closes."""
+        if stored := self._load():
+            if table:
+                stored.tables[table] = self.table(table)
+            else:
+                stored.theme = self.state.theme
+            with contextlib.suppress(DynamopError, OSError):
+                self._path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+                write_atomically(self._path, msgspec.json.encode(stored), durable=False)
+                return True
+        return False

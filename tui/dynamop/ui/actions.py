@@ -1,0 +1,219 @@
+"""The action table. Bindings, the footer, help, the palette and docs/keys.md all come from it."""
+
+from typing import NamedTuple
+
+from textual.binding import Binding, BindingType
+from textual.message import Message
+
+
+class Action(NamedTuple):
+    """A name with a dot is a function in `flows`; any other is an `action_` method of the scope's widget."""
+
+    name: str
+    keys: str
+    label: str
+    brief: str = ""  # Its word in the footer, if it belongs there.
+    writes: bool = False
+
+    @property
+    def key(self) -> str:
+        return key_name(self.keys.split(",")[0])
+
+    @property
+    def all_keys(self) -> str:
+        return " ".join(map(key_name, self.keys.split(",")[:2])) if self.keys else "(palette)"
+
+
+class Flow(Message):
+    """Asks the app to run a function in `flows`, such as `jobs.show`."""
+
+    def __init__(self, name: str, *arguments: object) -> None:
+        super().__init__()
+        self.name, self.arguments = name, arguments
+
+
+_KEY_NAMES = {
+    "escape": "Esc",
+    "left": "←",
+    "right": "→",
+    "up": "↑",
+    "down": "↓",
+    "pageup": "PgUp",
+    "pagedown": "PgDn",
+}
+
+
+def key_name(key: str) -> str:
+    return _KEY_NAMES.get(key) or (key if len(key) <= 1 else key.title().replace("+", "-"))
+
+
+SCOPE_TITLES = {
+    "main": "Anywhere on the main screen",
+    "tables": "Tables",
+    "query": "Query",
+    "items": "Items",
+    "grid": "Any grid of items",
+    "text": "An item",
+    "jobs": "Jobs",
+    "job": "A job, in Jobs or opened",
+    "review": "The review",
+    "form": "A dialog",
+    "plan": "A job's dialog",
+    "editor": "The editor",
+    "confirm": "A question",
+    "picker": "A list to choose from",
+    "welcome": "When not connected",
+    "item": "An item outside the main screen",
+    "view": "Any other view",
+    "rows": "Moving in any list",
+}
+
+_JOB = (
+    Action("jobs.resume", "r", "Resume the job", "Resume"),
+    Action("jobs.undo", "u", "Undo the job", "Undo", writes=True),
+    Action("jobs.copy", "y", "Copy or save its cursor and commands", "Copy"),
+    Action("jobs.backup", "b", "Browse its backup", "Backup"),
+    Action("jobs.rejects", "x", "Browse its rejects", "Rejects"),
+    Action("jobs.faster", "+", "Speed the job up", "Faster"),
+    Action("jobs.slower", "-", "Slow the job down", "Slower"),
+    Action("jobs.set_rate", "=", "Set the job's rate"),
+)
+
+ACTIONS: dict[str, tuple[Action, ...]] = {
+    "main": (
+        Action("transfer.export", "e", "Export the marked items or the query", "Export"),
+        Action("transfer.import_", "i", "Import a file into the table", "Import", writes=True),
+        Action(
+            "review.delete", "D", "Delete the marked items or the query, page by page", "Delete", writes=True
+        ),
+        Action("go('filter')", "/", "Go to the filter", "Filter"),
+        Action("places.find_table", "t", "Find a table by name", "Table"),
+        Action("copying.copy", "y", "Copy or save a cell, an item or the query"),
+        Action("jobs.resume", "r", "Resume the selected job"),
+        Action("jobs.undo", "u", "Undo the selected job", writes=True),
+        Action("editing.create", "N", "Create an item", writes=True),
+        Action("refresh", "R,f5", "Run the query again, and list the tables again"),
+        Action("queries.recall", "H", "Recall a past or named query"),
+        Action("queries.name", "S", "Save the query under a name"),
+        Action("queries.forget", "", "Forget a named query"),
+        Action("queries.choose_index", "I", "Choose the index"),
+        Action("queries.toggle_descending", "O", "Switch between ascending and descending order"),
+        Action("queries.toggle_consistent", "K", "Switch consistent reads on or off"),
+        Action("insight.details", "T", "Show the table's keys, indexes and capacity"),
+        Action("insight.profile", "P", "Profile the table from a sample"),
+        Action("places.connect", "c", "Switch profile, region or endpoint"),
+        Action("places.demo", "", "Open the demo"),
+        Action("go('tables')", "1", "Go to Tables"),
+        Action("go('query')", "2", "Go to Query"),
+        Action("go('items')", "3", "Go to Items"),
+        Action("go('item')", "4", "Go to the item"),
+        Action("go('jobs')", "5", "Go to Jobs"),
+        Action("zoom", "z", "Give this pane the whole screen, or give it back"),
+        Action("back", "escape,backspace", "Stop the search, clear marks, or go back to the last query"),
+        Action("help.toggle_theme", "", "Switch between the dark and light themes"),
+        Action("help.palette", ":,ctrl+p", "Find any action by name"),
+        Action("help.show", "?,f1", "Help", "Help"),
+        Action("app.interrupt", "ctrl+c", "Stop the running job and show its cursor, or offer to quit"),
+        Action("app.quit", "q", "Quit; jobs go on", "Quit"),
+    ),
+    "tables": (Action("choose", "enter", "Open the table", "Open"),),
+    "query": (
+        Action("run", "enter", "Run the query", "Run"),
+        Action("complete", "tab", "Accept the completion, or go to the next field", "Next"),
+        Action("history(1)", "up", "Fill in the previous query", "History"),
+        Action("history(-1)", "down", "Fill in the next query"),
+        Action("leave", "escape", "Go to Items without running it", "Back"),
+    ),
+    "items": (
+        Action("mark", "space", "Mark or unmark the item", "Mark"),
+        Action("queries.narrow", "=", "Narrow the query to this cell's value"),
+        Action("queries.partition", "p", "Open this item's whole partition"),
+        Action("editing.edit", "E", "Edit the item", writes=True),
+        Action("editing.clone", "C", "Clone the item under a new key", writes=True),
+        Action("arranging.sort", "s", "Sort what is loaded by this column"),
+        Action("arranging.find", "f", "Find text in what is loaded"),
+        Action("arranging.load_all", "L", "Load every item of the query"),
+        Action("hide_column", "x", "Hide this column"),
+        Action("arranging.show_columns", "X", "Show a hidden column"),
+        Action("move_column(-1)", "<", "Move this column left"),
+        Action("move_column(1)", ">", "Move this column right"),
+    ),
+    "grid": (
+        Action("choose", "enter", "Open the item full screen"),
+        Action("step_column(-1)", "left,h", "Previous column"),
+        Action("step_column(1)", "right,l", "Next column"),
+        Action("toggle_dates", "@", "Show epoch times as dates (UTC) or as numbers"),
+    ),
+    "text": (
+        Action("toggle_typed", "v", "Switch between plain and typed JSON", "Typed"),
+        Action("search", "f", "Find text in the item", "Find"),
+        Action("next_match", "n", "Go to the next match"),
+        Action("choose", "enter", "Open it full screen"),
+    ),
+    "jobs": (Action("choose", "enter", "Open the job", "Open"),),
+    "job": _JOB,
+    "review": (
+        Action("approve", "d", "Delete or change this page's items", "Delete page", writes=True),
+        Action("keep", "n", "Keep this page, and go on", "Keep page"),
+        Action("spare", "s,space", "Spare the item under the cursor, or take that back", "Spare item"),
+        Action(
+            "approve_all", "a", "Do this page and all that remain, after typing the table's name", "All", True
+        ),
+        Action("stop", "q,escape", "Stop here; the review can be resumed", "Stop"),
+        Action("help.show", "?", "Help", "Help"),
+    ),
+    "form": (
+        Action("submit", "enter", "Go ahead", "Go"),
+        Action("next_field", "tab", "Accept the completion, or go to the next field", "Next"),
+        Action("app.focus_next", "down", "Next field"),
+        Action("app.focus_previous", "shift+tab,up", "Previous field"),
+        Action("cancel", "escape", "Cancel", "Cancel"),
+    ),
+    "plan": (Action("copy_command", "ctrl+y", "Copy the equivalent command", "Copy command"),),
+    "editor": (
+        Action("save", "ctrl+s", "Show the changes, then save them", "Review and save"),
+        Action("external", "ctrl+o", "Edit in $EDITOR", "$EDITOR"),
+        Action("cancel", "escape", "Cancel", "Cancel"),
+    ),
+    "confirm": (
+        Action("confirm", "y", "Yes", "Yes"),
+        Action("cancel", "n,escape,enter,q", "No", "No"),
+    ),
+    "picker": (
+        Action("pick", "enter", "Choose; typing narrows the list", "Choose"),
+        Action("step(-1)", "up", "Up"),
+        Action("step(1)", "down,tab", "Down"),
+        Action("cancel", "escape", "Cancel", "Cancel"),
+    ),
+    "welcome": (
+        Action("choose('demo')", "d", "Open the demo", "Demo"),
+        Action("choose('connect')", "c", "Choose a profile, region or endpoint", "Connect"),
+        Action("choose('retry')", "R,r", "Try again", "Retry"),
+        Action("close", "escape", "Close", "Close"),
+        Action("app.quit", "q", "Quit", "Quit"),
+    ),
+    "item": (Action("copying.copy_item", "y", "Copy or save the item", "Copy"),),
+    "view": (
+        Action("close", "escape,q", "Close", "Close"),
+        Action("help.show", "?", "Help"),
+    ),
+    "rows": (
+        Action("step(-1)", "up,k", "Up"),
+        Action("step(1)", "down,j", "Down"),
+        Action("page(-1)", "pageup,ctrl+b", "A page up"),
+        Action("page(1)", "pagedown,ctrl+f", "A page down"),
+        Action("jump(0)", "home,g", "To the first"),
+        Action("jump(-1)", "end,G", "To the last that is loaded"),
+    ),
+}
+
+
+def command(action: Action) -> str:
+    """What Textual runs for it."""
+    is_flow = "." in action.name and not action.name.startswith("app.")
+    return f"app.flow({action.name!r}, {action.writes})" if is_flow else action.name
+
+
+def bindings(*scopes: str, priority: bool = False) -> list[BindingType]:
+    actions = (action for scope in scopes for action in ACTIONS[scope] if action.keys)
+    return [Binding(action.keys, command(action), action.label, priority=priority) for action in actions]

@@ -1,0 +1,114 @@
+"""The app: it wires the screens to the engine, runs flows, and ends cleanly whatever happens."""
+
+import asyncio
+import concurrent.futures
+import contextlib
+import importlib
+from typing import Any
+
+from textual import work
+from textual.app import App
+from textual.binding import Binding
+from textual.notifications import SeverityLevel
+
+from dynamop.engine.launch import Launch
+from dynamop.engine.workspace import LOOK_UP_PATIENCE, Workspace
+from dynamop.model.errors import DynamopError
+from dynamop.ui.actions import Flow
+from dynamop.ui.look import THEMES, line, look
+from dynamop.ui.main_screen import MainScreen
+from dynamop.ui.session import Session
+from dynamop.ui.widgets.bars import Footer
+
+
+class DynamopApp(App[str]):
+    """Its result is `demo` when the user asks for the demo instead."""
+
+    TITLE = "dynamop"
+    CSS_PATH = "dynamop.tcss"
+    ENABLE_COMMAND_PALETTE = False
+    BINDINGS = [Binding("ctrl+c", "interrupt", priority=True)]
+
+    def __init__(self, launch: Launch) -> None:
+        super().__init__()
+        self.session = Session(
+            Workspace(self._ask_for_code, LOOK_UP_PATIENCE), launch.connection, launch.demo
+        )
+        self.main = MainScreen(self.session, launch)
+        self.crash: Exception | None = None
+        self._codes: list[concurrent.futures.Future[str]] = []
+        self.animation_level = "none"
+        for theme in THEMES.values():
+            self.register_theme(theme)
+        self.theme = self.session.memory.state.theme if self.session.memory.state.theme in THEMES else "dark"
+
+    def get_default_screen(self) -> MainScreen:
+        return self.main
+
+    async def on_unmount(self) -> None:
+        for code in self._codes:
+            code.cancel()
+        await self.session.workspace.__aexit__()
+
+    def action_flow(self, name: str, writes: bool) -> None:
+        self.on_flow(Flow("help.read_only" if writes and self.session.is_read_only else name))
+
+    @work
+    async def on_flow(self, flow: Flow) -> None:
+        module, _, function = flow.name.partition(".")
+        try:
+            await getattr(importlib.import_module(f"dynamop.ui.flows.{module}"), function)(
+                self, *flow.arguments
+            )
+        except DynamopError as error:
+            from dynamop.ui.dialogs.asking import Failure
+
+            self.push_screen(Failure(error))
+
+    def notify(
+        self, message: str, *, severity: SeverityLevel = "information", timeout: float | None = None, **_: Any
+    ) -> None:
+        """In the footer rather than a toast, which at 80x24 would cover the Jobs pane."""
+        style = look(self).good if severity == "information" else look(self).bad
+        for footer in self.screen.query(Footer):
+            footer.flash(line(f" {message}", style), timeout or (2.5 if severity == "information" else 6))
+
+    def _ask_for_code(self, prompt: str) -> str:
+        """Called in the thread that resolves credentials."""
+        from dynamop.ui.dialogs.asking import Ask
+
+        code = concurrent.futures.Future[str]()
+        self._codes.append(code)
+
+        def ask() -> None:
+            self.push_screen(
+                Ask("Sign in", "MFA code", note=prompt), lambda text: code.set_result(text or "")
+            )
+
+        self.call_from_thread(ask)
+        with contextlib.suppress(concurrent.futures.CancelledError):
+            return code.result()
+        return ""
+
+    def action_interrupt(self) -> None:
+        self.on_flow(Flow("jobs.interrupt"))
+
+    async def action_quit(self) -> None:
+        """A review stops first, so that its cursor is saved. Other jobs go on without the screen."""
+
+        async def leave() -> None:
+            for screen in list(self.screen_stack):
+                if stop := getattr(screen, "stop_and_wait", None):
+                    await stop()
+            self.exit()
+
+        self._leaving = asyncio.create_task(leave())
+
+    def _handle_exception(self, error: Exception) -> None:
+        """Textual would print local variables, which hold items and keys."""
+        self.crash = self.crash or getattr(error, "error", error)
+        self._return_code = 1
+        if self._exception is None:
+            self._exception = error
+            self._exception_event.set()
+        self._close_messages_no_wait()

@@ -1,0 +1,71 @@
+"""Small dialogs: a question, a confirmation, a failure."""
+
+from collections.abc import Iterable
+
+from rich.console import RenderableType
+from textual.widget import Widget
+from textual.widgets import Static
+
+from dynamop.model.errors import DynamopError
+from dynamop.ui.actions import bindings
+from dynamop.ui.dialogs.base import Dialog, Reading
+from dynamop.ui.dialogs.form import Form
+from dynamop.ui.look import lines, look
+from dynamop.ui.widgets.fields import Completer, Field
+
+
+class Ask(Form[str]):
+    def __init__(
+        self,
+        title: str,
+        label: str,
+        value: str = "",
+        note: str = "",
+        may_be_empty: bool = False,
+        complete: Completer | None = None,
+    ) -> None:
+        self._field, self._may_be_empty = Field(value, complete), may_be_empty
+        super().__init__(title, {label: self._field}, note, "small")
+
+    def action_submit(self) -> None:
+        if self._may_be_empty or self._field.value.strip():
+            self.finish(self._field.value.strip())
+
+
+class TypeName(Form[bool]):
+    """For what changes many items unseen: the table's name, typed out."""
+
+    def __init__(self, title: str, note: str, name: str) -> None:
+        super().__init__(title, {"Table": Field()}, f"{note}\n\nType {name} and press Enter.", "small danger")
+        self._wanted = name
+
+    def action_submit(self) -> None:
+        if self.values["Table"] == self._wanted:
+            self.finish(True)
+        else:
+            self.outcome.update(lines(f"That is not {self._wanted}. Nothing was changed.", look(self).bad))
+            self.outcome.display = True
+
+
+class Confirm(Dialog[bool]):
+    """Only `y` says yes, so a doubled Enter cannot."""
+
+    BINDINGS = bindings("confirm")
+    SCOPES = ("confirm",)
+
+    def __init__(self, title: str, content: RenderableType, classes: str = "") -> None:
+        super().__init__(title, classes)
+        self.box.can_focus = True
+        self._content = content
+
+    def contents(self) -> Iterable[Widget]:
+        yield Static(self._content)
+
+    def action_confirm(self) -> None:
+        self.finish(True)
+
+
+class Failure(Reading):
+    def __init__(self, error: DynamopError) -> None:
+        text = f"{error.cause[:1].upper()}{error.cause[1:]}.\n\n{error.next_step}."
+        super().__init__(error.problem, lines(text), "small danger")

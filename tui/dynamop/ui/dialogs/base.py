@@ -1,0 +1,72 @@
+"""What dialogs and full-screen views share."""
+
+from collections.abc import Iterable
+from typing import Generic, TypeVar
+
+from rich.console import RenderableType
+from textual.app import ComposeResult
+from textual.binding import Binding
+from textual.containers import VerticalScroll
+from textual.screen import ModalScreen
+from textual.widget import Widget
+from textual.widgets import Static
+
+from dynamop.ui.actions import bindings
+from dynamop.ui.look import line
+from dynamop.ui.widgets.bars import Footer
+
+Result = TypeVar("Result")
+
+
+class Layer(ModalScreen[Result | None], Generic[Result]):
+    """Anything above the main screen."""
+
+    HORIZONTAL_BREAKPOINTS = [(0, "-narrow"), (110, "-wide")]
+    SCOPES: tuple[str, ...] = ()
+
+    def finish(self, result: Result | None = None) -> None:
+        """Close, along with whatever lies above. Keys that were already on their way may ask twice."""
+        if self in self.app.screen_stack:
+            while (top := self.app.screen) is not self:
+                top.dismiss(None)
+            self.dismiss(result)
+
+    def action_close(self) -> None:
+        self.finish()
+
+    def action_cancel(self) -> None:
+        self.finish()
+
+
+class Box(VerticalScroll):
+    BINDINGS = [Binding("j", "scroll_down"), Binding("k", "scroll_up")]
+
+
+class Dialog(Layer[Result]):
+    def __init__(self, title: str, classes: str = "") -> None:
+        super().__init__()
+        self.box = Box(classes=f"dialog {classes}", can_focus=False)
+        self.box.border_title = line(title)
+
+    def contents(self) -> Iterable[Widget]:
+        raise NotImplementedError
+
+    def compose(self) -> ComposeResult:
+        with self.box:
+            yield from self.contents()
+        yield Footer()
+
+
+class Reading(Dialog[None]):
+    """Something to read, scroll and close."""
+
+    BINDINGS = [*bindings("view"), Binding("enter", "close")]
+    SCOPES: tuple[str, ...] = ("view",)
+
+    def __init__(self, title: str, content: RenderableType, classes: str = "") -> None:
+        super().__init__(title, classes)
+        self.box.can_focus = True
+        self.text = Static(content)
+
+    def contents(self) -> Iterable[Widget]:
+        yield self.text

@@ -1,0 +1,131 @@
+"""One job, followed while it runs. Stopped, it shows what is done, what remains and how to go on."""
+
+import contextlib
+
+from rich.console import Group, RenderableType
+from rich.text import Text
+
+from dynamop.engine.jobs import report
+from dynamop.engine.jobs.details import job_facts
+from dynamop.engine.jobs.folder import JobFolder
+from dynamop.model.errors import DynamopError
+from dynamop.model.text import bar, shorten
+from dynamop.ui.actions import Action, bindings
+from dynamop.ui.dialogs.base import Reading
+from dynamop.ui.look import BOLD, Look, line, lines, look
+from dynamop.ui.panes.jobs import FOLLOW_SECONDS, Seen
+from dynamop.ui.widgets.bars import Footer
+from dynamop.ui.widgets.facts import facts_table
+
+_SHOWN = ("Error", "Undone by", "", "Took", "Cursor", "Resume", "Undo", "Rejects", "Command")
+_STRIP = {
+    "d": ("✗", "bad"),
+    "p": ("◐", "number"),
+    "k": ("✓", "good"),
+    ">": ("▶", "heading"),
+    ".": ("·", "quiet"),
+}
+
+
+def page_strip(verdicts: str, to_come: int, has_current: bool, width: int, styles: Look) -> Text:
+    """A cell for each page. With too many for the width, those around the current one."""
+    before, after = verdicts[-max(width // 4, width // 2 - to_come - 6) :], min(to_come, width)
+    text = Text(f"{len(verdicts) - len(before)}… " if before != verdicts else "", styles.quiet)
+    after = max(0, min(after, (width - 8 - text.cell_len) // 2 - len(before) - 1))
+    for letter in before + ">" * has_current + "." * after:
+        text.append(_STRIP[letter][0] + " ", getattr(styles, _STRIP[letter][1]))
+    return text.append(f"+{to_come - after:,}" if to_come > after else "")
+
+
+def _segment_bars(progress: tuple[float, ...], width: int, styles: Look) -> Text:
+    across = max(1, min(len(progress), width // 13))
+    size = width // across - 4
+    text = Text()
+    for number, fraction in enumerate(progress):
+        text.append(f"{number + 1:>2} ", styles.quiet).append(
+            bar(fraction, size), styles.good if fraction >= 1 else styles.accent
+        )
+        text.append("\n" if (number + 1) % across == 0 else " ")
+    text.rstrip()
+    return text
+
+
+class JobView(Reading):
+    BINDINGS = bindings("job")
+    SCOPES = ("job", "view")
+
+    def __init__(self, job: JobFolder) -> None:
+        super().__init__(f"Job {job.id} · {job.record.title}", "")
+        self.seen = Seen(job, *job.look())
+
+    def on_mount(self) -> None:
+        self.call_after_refresh(self._draw)
+        self.set_interval(FOLLOW_SECONDS, self._follow)
+
+    def on_resize(self) -> None:
+        self.call_after_refresh(self._draw)
+
+    def _follow(self) -> None:
+        with contextlib.suppress(DynamopError):  # It was pruned.
+            seen = Seen(self.seen.job, *self.seen.job.look())
+            if seen != self.seen:
+                self.seen = seen
+                self._draw()
+                self.query_one(Footer).refresh()
+
+    def footer_word(self, action: Action) -> str:
+        return action.brief if self.seen.allows(action) else ""
+
+    def _draw(self) -> None:
+        with contextlib.suppress(DynamopError):
+            self.text.update(self._content(max(30, self.box.content_size.width - 12), look(self)))
+
+    def _headline(self, styles: Look) -> Text:
+        job, status, checkpoint = self.seen
+        words = report.status_words(job.record, status, checkpoint).capitalize()
+        if status == "running":
+            stopping = job.control().stop
+            return line(
+                "Stopping: the pages in flight are being finished…"
+                if stopping
+                else f"Running, {report.pace(checkpoint)}",
+                styles.heading,
+            )
+        style = {"done": styles.good, "failed": styles.bad}.get(status, styles.number) + BOLD
+        advice = " Nothing is lost: r goes on from here." if report.can_resume(job, status) else ""
+        return Text.assemble((f"{words}.", style), advice)
+
+    def _content(self, width: int, styles: Look) -> RenderableType:
+        job, status, checkpoint = self.seen
+        fraction, counts = checkpoint.fraction, checkpoint.counts
+        facts: list[tuple[str, str | Text]] = [("Done", report.outcome(job.record, checkpoint))]
+        if status != "done":
+            remains = "not known until it has been read"
+            if fraction and counts.read:
+                remains = (
+                    f"about {1 - fraction:.0%}, or {round(counts.read * (1 - fraction) / fraction):,} items"
+                )
+            facts.append(("Remains", remains))
+        if checkpoint.verdicts:
+            strip = page_strip(checkpoint.verdicts, 0, status != "done", width - 24, styles)
+            facts.append(("Pages", strip.append(f" ✗ {job.record.done_verb}  ✓ kept")))
+        if len(checkpoint.progress) > 1 and status != "done":
+            facts.append(("Segments", _segment_bars(checkpoint.progress, width, styles)))
+        elif status != "done":
+            facts.append(("Progress", Text(f"{bar(fraction, width - 5)} {fraction:.0%}", styles.accent)))
+        for label, text in sorted(
+            (fact for fact in job_facts(job) if fact[0] in _SHOWN), key=lambda f: _SHOWN.index(f[0])
+        ):
+            if label == "Cursor" and len(text) > 2 * width:
+                text = shorten(text, 2 * width - 20) + " (y copies it all)"
+            style = (
+                styles.bad
+                if label == "Error"
+                else styles.accent
+                if label in ("Resume", "Undo", "Cursor")
+                else ""
+            )
+            facts.append((label, lines(text, style)))
+        if status == "running":
+            facts.insert(2, ("Rate", f"{checkpoint.rate or 'max'}; + and - change it, Ctrl-C stops the job"))
+        return Group(self._headline(styles), "", facts_table(facts, styles, label_width=9))

@@ -1,0 +1,231 @@
+"""The review: a page of items at a time, and nothing changes until it has been seen and approved."""
+
+import asyncio
+import math
+import time
+
+from msgspec.structs import replace
+from rich.text import Text
+from textual import work
+from textual.app import ComposeResult
+from textual.widgets import Static
+
+from dynamop.engine.explore.itemset import ItemSet
+from dynamop.engine.jobs import report
+from dynamop.engine.jobs.job import Job
+from dynamop.engine.page import Page
+from dynamop.engine.plan import Plan
+from dynamop.engine.steps.review import Decision, Reviewer
+from dynamop.model.text import plural
+from dynamop.ui.actions import Action, bindings
+from dynamop.ui.dialogs.asking import TypeName
+from dynamop.ui.dialogs.base import Layer
+from dynamop.ui.dialogs.item import GridAndPreview
+from dynamop.ui.dialogs.job import page_strip
+from dynamop.ui.look import BOLD, line, lines, look
+from dynamop.ui.session import Session
+from dynamop.ui.widgets.bars import Footer, Header
+from dynamop.ui.widgets.grid import Grid
+
+QUIET_SECONDS = 0.5
+_FIRST_REPEAT_SECONDS = 1.2  # A held key may wait longer than the quiet time before it starts to repeat.
+_NEXT_REPEAT_SECONDS = 0.25
+
+
+class PageGrid(Grid):
+    """It knows which rows it has drawn. Its marks are the spared items."""
+
+    mark = "✓"
+    drawn: set[int]
+
+    def show(self, items: ItemSet, keep_place: bool = False) -> None:
+        self.drawn = set()
+        super().show(items, keep_place)
+
+    def draw_row(self, row: int, width: int) -> Text:
+        self.drawn.add(row)
+        text = super().draw_row(row, width)
+        if row in self.items.marked:
+            text.truncate(width - 7, overflow="ellipsis", pad=True)
+            text.stylize(look(self).quiet)
+            text.append(" spared", look(self).good + BOLD)
+        return text
+
+
+class ReviewScreen(Layer[Job], Reviewer):
+    """Its result is the job once that has ended, still locked so that it can be handed over."""
+
+    BINDINGS = bindings("review")
+    SCOPES = ("review",)
+
+    def __init__(self, session: Session, plan: Plan, covers: str, ttl: str | None = None) -> None:
+        super().__init__()
+        self._session, self._plan, self._covers = session, plan, covers
+        self._table, self._verb = plan.tables[0], plan.spec.command.capitalize()
+        self._status, self._grid = Static(id="review-status"), PageGrid(id="page", classes="pane")
+        self._grid.memory, self._grid.ttl = replace(session.memory.table(self._table.name), hidden=[]), ttl
+        self._decision: asyncio.Future[Decision] | None = None
+        self._is_drawn = False
+        self._last_press = -math.inf
+        self._total, self._is_total_final = 0, False
+        self._shown_before = 0  # Items on this run's earlier pages.
+        self._ended = asyncio.Event()
+        self.job = Job(plan, self)
+
+    def compose(self) -> ComposeResult:
+        yield Header(self._session)
+        yield self._status
+        yield GridAndPreview(self._grid)
+        yield Footer()
+
+    def on_mount(self) -> None:
+        self._wait("Reading…")
+        self.call_after_refresh(self._run)
+
+    def on_resize(self) -> None:
+        self._describe()
+
+    @work
+    async def _run(self) -> None:
+        try:
+            await self.job.wait(keep_lock=True)
+        finally:
+            self._ended.set()
+        self.finish(self.job)
+
+    async def stop_and_wait(self) -> None:
+        self.job.stop()
+        await self._ended.wait()
+
+    # The engine's side.
+
+    def page_size(self) -> int:
+        return self._grid.body_height
+
+    def searching(self, scanned: int, found: int) -> None:
+        read = self._plan.checkpoint.counts.scanned + scanned
+        self._wait(f"Searching: {read:,} read, {found:,} found for this page. q stops.")
+
+    def counted(self, items: int, is_final: bool) -> None:
+        self._total, self._is_total_final = items, is_final
+        self._describe()
+
+    async def decide(self, page: Page, number: int) -> Decision:
+        self._decision = asyncio.get_running_loop().create_future()
+        self._grid.show(ItemSet(self._table.schema.key_names, page.items))
+        self._describe()
+        self.call_after_refresh(setattr, self, "_is_drawn", True)
+        try:
+            decision = await self._decision
+        finally:
+            self._decision, self._is_drawn = None, False
+        self._shown_before += len(page.items)
+        self._wait("Reading…" if decision.choice in ("keep", "quit") else "Backing up, then writing…")
+        return decision
+
+    # The person's side.
+
+    def _wait(self, words: str) -> None:
+        self._grid.placeholder = lines(words, look(self).quiet)
+        self._grid.show(ItemSet())
+        self._describe()
+
+    @property
+    def _doomed(self) -> int:
+        return len(self._grid.items) - len(self._grid.items.marked)
+
+    @property
+    def _later_items(self) -> int:
+        return max(0, self._total - self._shown_before - len(self._grid.items))
+
+    def _describe(self) -> None:
+        checkpoint, styles, width = self._plan.checkpoint, look(self), max(40, self.size.width - 2)
+        number = len(checkpoint.verdicts) + 1
+        to_come = math.ceil(self._later_items / self.page_size()) - (
+            not self._grid.items and self._later_items > 0
+        )
+        pages = f" of {number + to_come:,}{'' if self._is_total_final else '+'}" if self._total else ""
+        what = Text.assemble(
+            line(f"{self._verb} in {self._table.name}", styles.bad + BOLD), line(f"  {self._covers}")
+        )
+        so_far = report.brief_outcome(self._plan.done_verb, checkpoint)
+        left = (
+            f" · {self._total - self._shown_before:,} to decide"
+            if self._is_total_final
+            else " · counting…" * bool(self._total)
+        )
+        tally = Text.assemble(
+            so_far + left,
+            (f"   ✗ {self._plan.done_verb} ◐ partly ✓ kept" * bool(checkpoint.verdicts), styles.quiet),
+        )
+        heading = Text(f"Page {number:,}{pages}  ", BOLD)
+        strip = page_strip(checkpoint.verdicts, to_come, True, width - heading.cell_len, styles)
+        rows = [what, Text.assemble(heading, strip), tally]
+        for row in rows:
+            row.truncate(width, overflow="ellipsis")
+        self._status.update(Text("\n").join(rows))
+        spared = len(self._grid.items.marked)
+        self._grid.retitle(
+            f"{plural(len(self._grid.items))}{f', {spared} spared' if spared else ''}"
+            if self._grid.items
+            else "",
+            "each is backed up first; u undoes the job" if self._plan.changed else "no backup is kept",
+        )
+        for footer in self.query(Footer):
+            footer.refresh()
+
+    def footer_word(self, action: Action) -> str:
+        if action.name == "approve":
+            return f"{self._verb} these {self._doomed}" if self._grid.items else f"{self._verb} page"
+        return f"{self._verb} all" if action.name == "approve_all" else action.brief
+
+    def _decide(self, choice: str, decision: asyncio.Future[Decision] | None) -> None:
+        """`decision` is the one that was open when the key came."""
+        if decision and not decision.done():
+            decision.set_result(Decision(choice, frozenset(self._grid.items.marked)))  # type: ignore[arg-type]
+
+    def action_approve(self) -> None:
+        now, decision = time.monotonic(), self._decision
+        gap, self._last_press = now - self._last_press, now
+
+        def unless_held() -> None:
+            if self._last_press == now:
+                self._decide("page", decision)
+
+        if gap < QUIET_SECONDS or not self._is_drawn:
+            self.notify(
+                "That d came too soon, so it did nothing. Look at the page, then press d.", timeout=1.5
+            )
+        elif len(self._grid.drawn) < len(self._grid.items):
+            self.notify("This page no longer fits. Scroll through it first.", severity="warning")
+        elif gap < _FIRST_REPEAT_SECONDS:
+            self.set_timer(_NEXT_REPEAT_SECONDS, unless_held)
+        else:
+            self._decide("page", decision)
+
+    def action_keep(self) -> None:
+        if self._is_drawn:
+            self._decide("keep", self._decision)
+
+    def action_spare(self) -> None:
+        if self._grid.item:
+            self._grid.items.marked ^= {self._grid.cursor}
+            self._grid.redraw(self._grid.cursor)
+            self._grid.action_step(1)
+            self._describe()
+
+    def action_approve_all(self) -> None:
+        if not (decision := self._decision):
+            return
+        later = f"about {self._later_items:,}" if self._is_total_final else "however many there are"
+        note = (
+            f"{self._covers}\n\nThis page's {plural(self._doomed)}, and all that follow ({later}), unseen. "
+            "It goes on in the background."
+        )
+        dialog = TypeName(f"{self._verb} all that remain?", note, self._table.name)
+        self.app.push_screen(
+            dialog, lambda confirmed: self._decide("hand over", decision) if confirmed else None
+        )
+
+    def action_stop(self) -> None:
+        self.job.stop("quit")

@@ -1,0 +1,72 @@
+"""Copying by OSC 52, or saving to a file for terminals that ignore it."""
+
+import contextlib
+import os
+from collections.abc import Sequence
+
+import orjson
+
+from dynamop.engine.command_line import command_line
+from dynamop.engine.explore.snippets import aws_command, boto3_code
+from dynamop.engine.specs import ExportSpec
+from dynamop.model.errors import UsageError, os_errors
+from dynamop.model.plain import plain_text, value_text
+from dynamop.model.text import byte_size
+from dynamop.ui.app import DynamopApp
+from dynamop.ui.dialogs.asking import Ask
+from dynamop.ui.dialogs.picker import Option, Picker
+from dynamop.ui.flows.transfer import unused_name
+from dynamop.ui.widgets.fields import paths
+
+_SAVE = "Save one of these to a file…"
+
+
+async def offer(app: DynamopApp, texts: dict[str, str], file_stem: str) -> None:
+    options = [Option(label, label, " ".join(text[:120].split())) for label, text in texts.items()]
+    label = await app.push_screen_wait(Picker("Copy", [*options, Option(_SAVE, _SAVE)]))
+    if label and label != _SAVE:
+        app.copy_to_clipboard(texts[label])
+        app.notify(f"Sent {byte_size(len(texts[label].encode()))} to the clipboard; y can also save it.")
+    elif label and (label := await app.push_screen_wait(Picker("Save", options))):
+        suffix = ".json" if texts[label].startswith("{") else ".txt"
+        if path := await app.push_screen_wait(
+            Ask("Save to a new file", "File", unused_name(file_stem, suffix), complete=paths)
+        ):
+            with (
+                os_errors(f"Cannot write {path}"),
+                open(os.path.expanduser(path), "x", encoding="utf-8") as file,
+            ):
+                file.write(texts[label].removesuffix("\n") + "\n")
+            app.notify(f"Saved {path}.")
+
+
+def _item_texts(item: bytes, key_names: Sequence[str]) -> dict[str, str]:
+    parsed = orjson.loads(item)
+    key = {"The key": plain_text({name: parsed[name] for name in key_names})} if key_names else {}
+    return {
+        "The item": plain_text(parsed, indent=True),
+        **key,
+        "The item as typed JSON": orjson.dumps(parsed).decode(),
+    }
+
+
+async def copy_item(app: DynamopApp) -> None:
+    if item := getattr(app.screen, "item", None):
+        await offer(app, _item_texts(item, getattr(app.screen, "key_names", ())), "item")
+
+
+async def copy(app: DynamopApp) -> None:
+    grid, table, selection = app.main.items, app.main.table, app.main.selection
+    texts: dict[str, str] = {}
+    if grid.item:
+        if value := orjson.loads(grid.item).get(grid.column_name):
+            texts["The cell"] = value["S"] if "S" in value else value_text(value)
+        texts |= _item_texts(grid.item, table.schema.key_names)
+    connection = table.transport.endpoint.resolved
+    spec = ExportSpec(table=table.name, selection=selection, connection=connection)
+    texts["The query as a dynamop command"] = command_line(spec)
+    if grid.browser:
+        with contextlib.suppress(UsageError):  # No single request gives this query's result.
+            texts["The query as an AWS CLI command"] = aws_command(grid.browser.access, connection)
+            texts["The query as boto3 code"] = boto3_code(grid.browser.access, connection)
+    await offer(app, texts, "item")

@@ -1,0 +1,154 @@
+"""Acting on a job: the one that is open, or else the one selected in Jobs."""
+
+from collections.abc import Iterator
+
+import orjson
+from msgspec.structs import replace
+
+from dynamop.engine.command_line import command_line
+from dynamop.engine.jobs import report
+from dynamop.engine.jobs.control import plan_resume, request_rate, request_stop, scale_rate
+from dynamop.engine.jobs.details import saved_items
+from dynamop.engine.jobs.folder import JobFolder
+from dynamop.engine.jobs.rejects import read_rejects
+from dynamop.engine.plan import make_plan
+from dynamop.engine.specs import UndoSpec
+from dynamop.model.connection import Connection
+from dynamop.model.errors import BadItem, UsageError
+from dynamop.model.plain import parse_json, typed_value
+from dynamop.model.rate import parse_rate
+from dynamop.ui.app import DynamopApp
+from dynamop.ui.dialogs.asking import Ask, Confirm
+from dynamop.ui.dialogs.item import ListScreen
+from dynamop.ui.dialogs.job import JobView
+from dynamop.ui.dialogs.plan import plan_table
+from dynamop.ui.dialogs.review import ReviewScreen
+from dynamop.ui.flows.copying import offer
+from dynamop.ui.flows.review import review
+from dynamop.ui.flows.transfer import start
+from dynamop.ui.look import look
+
+_RATE_STEP = 1.5
+
+
+def _job(app: DynamopApp) -> JobFolder:
+    seen = app.screen.seen if isinstance(app.screen, JobView) else app.main.jobs.selected
+    if seen is None:
+        raise UsageError("There is no job", "none has been started yet", "e exports, i imports and D deletes")
+    return seen.job
+
+
+def _close_view(app: DynamopApp) -> None:
+    if isinstance(app.screen, JobView):
+        app.screen.finish()
+
+
+def _safeguards(app: DynamopApp) -> Connection:
+    """A job keeps its own connection, but a read-only screen stays read-only."""
+    return Connection(read_only=app.session.is_read_only)
+
+
+async def show(app: DynamopApp) -> None:
+    app.push_screen(JobView(_job(app)))
+
+
+class _QuitOffer(Confirm):
+    pass
+
+
+async def interrupt(app: DynamopApp) -> None:
+    if isinstance(app.screen, _QuitOffer):
+        return app.screen.finish(True)
+    if reviews := [screen for screen in app.screen_stack if isinstance(screen, ReviewScreen)]:
+        return reviews[0].job.stop()
+    pane = app.main.jobs
+    pane.look_again()
+    candidates = [app.screen.seen if isinstance(app.screen, JobView) else pane.selected, *pane.running]
+    job = next((seen.job for seen in candidates if seen and seen.job.is_locked()), None)
+    if job:
+        request_stop(job)
+        _close_view(app)
+        app.push_screen(JobView(job))
+    elif await app.push_screen_wait(_QuitOffer("Quit dynamop?", "No job is running.", "small")):
+        await app.action_quit()
+    return None
+
+
+async def resume(app: DynamopApp) -> None:
+    job = _job(app)
+    plan = await plan_resume(app.session.workspace, JobFolder(job.path, job.id), _safeguards(app))
+    _close_view(app)
+    if plan.is_reviewed:
+        await review(app, plan, f"Job {job.id}, resumed: {dict(plan.facts).get('Items', plan.title)}")
+    else:
+        start(app, plan)
+
+
+async def undo(app: DynamopApp) -> None:
+    job = _job(app)
+    plan = await make_plan(app.session.workspace, UndoSpec(job=job.id or 0, connection=_safeguards(app)))
+    if await app.push_screen_wait(Confirm(f"Undo job {job.id}?", plan_table(plan, look(app)), "danger")):
+        _close_view(app)
+        start(app, plan)
+    else:
+        plan.discard()
+
+
+async def copy(app: DynamopApp) -> None:
+    job = _job(app)
+    (status, checkpoint), spec = job.look(), job.record.spec
+    cursor = report.true_cursor(job, status, checkpoint)
+    texts = {
+        "The command that resumes it": f"dynamop resume {job.id}" if report.can_resume(job, status) else None,
+        "The command that resumes it on any machine": cursor
+        and command_line(replace(spec, start_key=cursor)),
+        "The cursor": cursor,
+        "The command that undoes it": f"dynamop undo {job.id}" if report.can_undo(job, status) else None,
+        "The job's command": command_line(spec) if spec.command != "edit" else None,
+        "Its log": "\n".join(job.log_lines()),
+    }
+    await offer(app, {label: text for label, text in texts.items() if text}, f"job-{job.id}")
+
+
+async def backup(app: DynamopApp) -> None:
+    job = _job(app)
+    if not (job.record.changed and job.has_backup):
+        raise UsageError(
+            f"Job {job.id} has no backup", "it changed no table, or kept none", "Choose another job"
+        )
+    names = [key.name for key in job.record.changed.keys]
+    app.push_screen(ListScreen(f"Backup of job {job.id}", "as they were before it", names, saved_items(job)))
+
+
+async def rejects(app: DynamopApp) -> None:
+    job = _job(app)
+
+    def rows() -> Iterator[bytes]:
+        for rejected in read_rejects(job.rejects_path):
+            try:
+                record = typed_value(parse_json(bytes(rejected.record)))
+            except BadItem:
+                record = {"S": bytes(rejected.record).decode()}
+            place = {"line": {"N": str(rejected.line)}} if rejected.line else {}
+            place |= {"file": {"S": rejected.file}} if rejected.file else {}
+            yield orjson.dumps(place | {"cause": {"S": rejected.cause}, "record": record})
+
+    app.push_screen(ListScreen(f"Rejects of job {job.id}", f"mend and import {job.rejects_path}", (), rows()))
+
+
+async def faster(app: DynamopApp) -> None:
+    app.notify(f"The rate is now {scale_rate(_job(app), _RATE_STEP)}.")
+
+
+async def slower(app: DynamopApp) -> None:
+    app.notify(f"The rate is now {scale_rate(_job(app), 1 / _RATE_STEP)}.")
+
+
+async def set_rate(app: DynamopApp) -> None:
+    job = _job(app)
+    note = "Items a second (500), capacity units (200cu), a share of the table's capacity (80%), or max."
+    if text := await app.push_screen_wait(
+        Ask(f"Rate of job {job.id}", "Rate", job.checkpoint().rate or "", note)
+    ):
+        request_rate(job, parse_rate(text))
+        app.notify(f"The rate is now {parse_rate(text)}.")

@@ -1,0 +1,99 @@
+"""Changing the query: its index and switches, its history, and the moves from a cell."""
+
+import orjson
+from msgspec.structs import replace
+
+from dynamop.engine.explore.moves import narrowed, whole_partition
+from dynamop.engine.inputs import describe_selection
+from dynamop.model.errors import UsageError
+from dynamop.model.schema import Schema
+from dynamop.model.selection import Selection, resolve
+from dynamop.ui.app import DynamopApp
+from dynamop.ui.dialogs.asking import Ask
+from dynamop.ui.dialogs.picker import Option, Picker
+
+
+async def _run(app: DynamopApp, selection: Selection) -> None:
+    resolve(selection, app.main.table.schema)  # A refusal leaves the grid as it is.
+    app.main.items.focus()
+    await app.main.run_query(selection)
+
+
+async def narrow(app: DynamopApp) -> None:
+    grid = app.main.items
+    if grid.item and grid.column_name:
+        await _run(
+            app,
+            narrowed(app.main.selection, app.main.table.schema, orjson.loads(grid.item), grid.column_name),
+        )
+
+
+async def partition(app: DynamopApp) -> None:
+    if item := app.main.items.item:
+        await _run(app, whole_partition(app.main.table.schema, orjson.loads(item)))
+
+
+async def choose_index(app: DynamopApp) -> None:
+    schema, builder = app.main.table.schema, app.main.builder
+    options = [
+        Option(
+            index.name or "table",
+            index,
+            ", ".join(map(str, index.keys)) + f"; {index.projection.lower().replace('_', ' ')}",
+        )
+        for index in (schema.primary, *schema.indexes)
+    ]
+    if index := await app.push_screen_wait(Picker("Index", options)):
+        draft = builder.draft
+        keeps_pk = index.partition == schema.index(draft.index).partition
+        await builder.show(schema, Selection(index.name, draft.pk if keeps_pk else (), filter=draft.filter))
+        builder.focus_first_field()
+
+
+async def toggle_descending(app: DynamopApp) -> None:
+    await _run(app, replace(app.main.selection, descending=not app.main.selection.descending))
+
+
+async def toggle_consistent(app: DynamopApp) -> None:
+    await _run(app, replace(app.main.selection, consistent=not app.main.selection.consistent))
+
+
+def _described(selection: Selection, schema: Schema) -> str:
+    try:
+        return describe_selection(selection, schema) + ", descending" * selection.descending
+    except UsageError:
+        return f"on {selection.index}, an index that is gone"
+
+
+async def recall(app: DynamopApp) -> None:
+    schema, memory = app.main.table.schema, app.main.items.memory
+    options = [Option(name, query, _described(query, schema)) for name, query in sorted(memory.named.items())]
+    options += [Option(_described(query, schema), query) for query in memory.history]
+    if not options:
+        app.notify("This table has no past queries yet.")
+    elif selection := await app.push_screen_wait(Picker(f"Queries of {schema.name}", options)):
+        await _run(app, selection)
+
+
+async def name(app: DynamopApp) -> None:
+    selection, schema = app.main.selection, app.main.table.schema
+    if chosen := await app.push_screen_wait(
+        Ask("Name this query", "Name", note=_described(selection, schema))
+    ):
+        app.main.items.memory.named[chosen] = selection
+        if app.main.remember():
+            app.notify(f"Saved as {chosen}. H recalls it.")
+        else:
+            app.notify(
+                "It lasts until you quit: screen.json in DYNAMOP_HOME cannot be written.", severity="error"
+            )
+
+
+async def forget(app: DynamopApp) -> None:
+    schema, named = app.main.table.schema, app.main.items.memory.named
+    options = [Option(name, name, _described(query, schema)) for name, query in sorted(named.items())]
+    if not options:
+        app.notify("This table has no named queries.")
+    elif chosen := await app.push_screen_wait(Picker("Forget which query?", options)):
+        del named[chosen]
+        app.main.remember()

@@ -1,0 +1,88 @@
+"""The two themes, and the styles that widgets draw with. Nothing is told by colour alone."""
+
+from functools import cache
+from typing import NamedTuple
+
+from rich.style import Style
+from rich.text import Text
+from textual.dom import DOMNode
+from textual.theme import Theme
+
+from dynamop.model.text import visible, visible_lines
+
+THEMES = {
+    "dark": Theme(
+        "dark",
+        primary="#6cb6ff",
+        secondary="#c8a2ff",
+        accent="#6cb6ff",
+        warning="#f0c05a",
+        error="#ff8585",
+        success="#8bd49c",
+        foreground="#dde3ea",
+        background="#14181f",
+        surface="#14181f",
+        panel="#28303d",
+        variables={"quiet": "#8d99a8", "edge": "#4a5566"},
+    ),
+    "light": Theme(
+        "light",
+        primary="#0b5cad",
+        secondary="#7038b8",
+        accent="#0b5cad",
+        warning="#8a5a00",
+        error="#b3202c",
+        success="#1a6e35",
+        foreground="#1d232b",
+        background="#fbfbf9",
+        surface="#fbfbf9",
+        panel="#e1e6ec",
+        dark=False,
+        variables={"quiet": "#5c6672", "edge": "#a3adb9"},
+    ),
+}
+
+
+class Look(NamedTuple):
+    accent: Style
+    number: Style
+    constant: Style
+    good: Style
+    bad: Style
+    quiet: Style
+    current: Style  # The row under the cursor.
+
+    @property
+    def heading(self) -> Style:
+        return self.accent + BOLD
+
+
+BOLD, REVERSE, STRUCK = Style(bold=True), Style(reverse=True), Style(strike=True)
+
+
+@cache
+def _look(name: str) -> Look:
+    theme = THEMES.get(name, THEMES["dark"])
+    colours = (
+        theme.primary,
+        theme.warning,
+        theme.secondary,
+        theme.success,
+        theme.error,
+        theme.variables["quiet"],
+    )
+    accent, number, constant, good, bad, quiet = (Style(color=colour) for colour in colours)
+    return Look(accent, number, constant, good, bad, quiet, Style(bgcolor=theme.panel))
+
+
+def look(node: DOMNode) -> Look:
+    return _look(node.app.theme)
+
+
+def line(text: str, style: Style | str = "") -> Text:
+    """Any text as one line that is never markup, and that a terminal only draws."""
+    return Text(visible(text), style, no_wrap=True, overflow="ellipsis")
+
+
+def lines(text: str, style: Style | str = "") -> Text:
+    return Text(visible_lines(text), style)

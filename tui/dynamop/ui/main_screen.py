@@ -1,0 +1,249 @@
+"""The main screen: five panes, and what passes between them."""
+
+import contextlib
+from typing import TYPE_CHECKING
+
+from textual import on, work
+from textual.app import ComposeResult
+from textual.containers import Horizontal, Vertical
+from textual.screen import Screen
+
+from dynamop.engine.jobs import report
+from dynamop.engine.launch import Launch
+from dynamop.model.connection import Connection
+from dynamop.model.errors import DynamopError, NotConnected, UsageError
+from dynamop.model.selection import Selection
+from dynamop.ui.actions import Action, Flow, bindings
+from dynamop.ui.panes.items import ItemsPane
+from dynamop.ui.panes.jobs import JobsPane
+from dynamop.ui.panes.query import QueryPane
+from dynamop.ui.panes.tables import TablesPane
+from dynamop.ui.session import Session
+from dynamop.ui.widgets.bars import Footer, Header
+from dynamop.ui.widgets.item_view import ItemView
+from dynamop.ui.widgets.rows import Rows
+
+if TYPE_CHECKING:
+    from dynamop.dynamo.table import Table
+
+
+class MainScreen(Screen[None]):
+    BINDINGS = bindings("main")
+    SCOPES = ("main",)
+    AUTO_FOCUS = None
+    ALLOW_IN_MAXIMIZED_VIEW = "Header, Footer"
+    ESCAPE_TO_MINIMIZE = False
+    HORIZONTAL_BREAKPOINTS = [(0, "-tiny"), (72, "-narrow"), (110, "-wide")]
+    VERTICAL_BREAKPOINTS = [(0, "-short"), (36, "-tall")]
+
+    def __init__(self, session: Session, launch: Launch) -> None:
+        super().__init__()
+        self.session, self._launch = session, launch
+        self.header = Header(session)
+        self.tables = TablesPane(self._count_items)
+        self.items = ItemsPane(self.remember)
+        self.builder = QueryPane(lambda: self.items.items)
+        self.preview = ItemView("4 Item", id="item", classes="pane")
+        self.jobs = JobsPane(session.workspace.jobs)
+        self._trail: list[tuple[Selection, int]] = []  # Earlier queries, each with its row.
+
+    def compose(self) -> ComposeResult:
+        yield self.header
+        yield Horizontal(self.tables, Vertical(self.builder, Horizontal(self.items, self.preview)))
+        yield self.jobs
+        yield Footer()
+
+    def on_mount(self) -> None:
+        (self.items if self._launch.table else self.tables).focus()
+        self.connect(self.session.connection, self._launch.table, self._launch.selection)
+
+    @property
+    def table(self) -> "Table":
+        if self.session.table is None:
+            raise UsageError("There is no table open", "this needs one", "Press t to find a table")
+        return self.session.table
+
+    @property
+    def selection(self) -> Selection:
+        """The query as last run."""
+        if self.items.browser is None:
+            raise UsageError("There are no items to act on", "no query has run", "Press t to find a table")
+        return self.items.browser.selection
+
+    @work(exclusive=True, group="connection")
+    async def connect(
+        self, connection: Connection, table: str | None = None, selection: Selection | None = None
+    ) -> None:
+        session = self.session
+        self.workers.cancel_group(self, "table")
+        session.switch(connection)
+        self.tables.opened = None
+        self.tables.show([], "Connecting…")
+        self.items.say("")
+        self.header.update()
+        await self.builder.show(None, Selection())
+        try:
+            session.resolved = (await session.workspace.connect(connection)).endpoint.resolved
+            self.header.update()
+            if table:
+                self.open_table(table, selection)
+            await self._list_tables()
+        except DynamopError as error:
+            self.tables.show([], "Not listed.")
+            if not table or session.resolved is None:
+                self.items.say(
+                    f"{error}\n\nt opens a table by name, c switches the connection, R tries again.", True
+                )
+            if isinstance(error, NotConnected) and session.resolved is None:
+                self.post_message(Flow("places.welcome", error))
+
+    async def _list_tables(self) -> None:
+        names = await self.session.workspace.table_names(self.session.connection)
+        self.tables.show(names, "No tables.")
+        if not any(worker.group == "table" for worker in self.workers) and not (
+            self.session.table or self.items.placeholder
+        ):
+            hint = "Enter opens the table under the cursor, and t finds one by name."
+            self.items.say(hint if names else "There are no tables here. c switches profile or region.")
+
+    async def _count_items(self, name: str) -> int:
+        table = await self.session.workspace.table(self.session.connection, name)
+        return table.schema.primary.item_count
+
+    @work(exclusive=True, group="table")
+    async def open_table(self, name: str, selection: Selection | None = None) -> None:
+        session, self._trail = self.session, []
+        session.table = None
+        self.items.say(f"Opening {name}…")
+        try:
+            await session.workspace.connect(session.connection)
+            from dynamop.engine.explore.browser import open_for_browsing  # Loaded by now, off this thread.
+            from dynamop.engine.lookups import time_to_live
+
+            table = session.table = await open_for_browsing(session.workspace, session.connection, name)
+        except DynamopError as error:
+            self.items.say(str(error), is_error=True)
+            self.tables.set_opened(None)
+            await self.builder.show(None, Selection())
+            return
+        finally:
+            self.header.update()
+        session.account = "".join(table.schema.arn.split(":")[4:5])
+        self.items.memory = self.builder.memory = session.memory.table(name)
+        self.items.ttl = None
+        self.tables.set_opened(name)
+        await self.run_query(selection or Selection())
+        self.items.ttl = await time_to_live(table)
+        if self.items.ttl:
+            self.items.measure_again()
+
+    async def run_query(self, selection: Selection, place: int = 0, leaves_trail: bool = True) -> None:
+        table, before = self.table, self.items.browser
+        row = self.items.cursor
+        try:
+            self.items.load(table, selection, place)
+        except UsageError as error:  # From the command line, or from a query older than an index.
+            self.items.say(str(error), is_error=True)
+        else:
+            if before and leaves_trail and before.selection != selection:
+                self._trail.append((before.selection, row))
+            if selection != Selection():
+                self.items.memory.ran(selection)
+                self.remember()
+        try:
+            await self.builder.show(table.schema, selection)
+        except UsageError:
+            await self.builder.show(table.schema, Selection())
+
+    def remember(self) -> bool:
+        return self.session.memory.save(self.table.name)
+
+    async def reload(self) -> None:
+        if browser := self.items.browser:
+            self.items.load(self.table, browser.selection, self.items.cursor)
+
+    def footer_word(self, action: Action) -> str:
+        return "" if self.jobs.has_focus and action.brief not in ("Help", "Quit") else action.brief
+
+    @on(QueryPane.Submitted)
+    async def _submitted(self, event: QueryPane.Submitted) -> None:
+        if self.session.table:
+            self.items.focus()
+            await self.run_query(event.selection)
+        else:
+            self.notify("Open a table first: Esc, then t.")
+
+    @on(Rows.Chosen, "#tables")
+    def _table_chosen(self) -> None:
+        self.minimize()
+        self.items.focus()
+        self.open_table(self.tables.names[self.tables.cursor])
+
+    @on(Rows.Moved, "#items")
+    def _preview(self) -> None:
+        self.preview.show(self.items.item)
+
+    @on(Rows.Chosen, "#items, #item")
+    def _item_chosen(self) -> None:
+        from dynamop.ui.dialogs.item import ItemScreen
+
+        if self.items.item:
+            self.app.push_screen(
+                ItemScreen(self.items.item, self.table.schema.key_names, self.preview.is_typed)
+            )
+
+    @on(Rows.Chosen, "#jobs")
+    def _job_chosen(self) -> None:
+        self.post_message(Flow("jobs.show"))
+
+    @on(JobsPane.Ended)
+    async def _job_ended(self, event: JobsPane.Ended) -> None:
+        job, status, checkpoint = event.seen
+        if status != "stopped":
+            trouble = status != "done" or checkpoint.counts.rejected > 0
+            words = (
+                checkpoint.error[1]
+                if checkpoint.error
+                else report.brief_outcome(job.record.done_verb, checkpoint)
+            )
+            self.notify(f"Job {job.id} {status}: {words}", severity="error" if trouble else "information")
+        table = self.session.table
+        wrote_here = (
+            table and table.schema.identity in job.record.subjects.values() and checkpoint.usage.write_units
+        )
+        if wrote_here and not (self.items.items.marked or self.items.items.is_rearranged):
+            await self.reload()
+
+    def action_go(self, place: str) -> None:
+        self.minimize()
+        if place == "query":
+            self.builder.focus_first_field()
+        else:
+            self.query_one(f"#{place}").focus()
+
+    def action_zoom(self) -> None:
+        if self.maximized:
+            self.minimize()
+        elif isinstance(self.focused, Rows):
+            self.maximize(self.focused, container=False)
+
+    async def action_back(self) -> None:
+        if self.maximized:
+            self.minimize()
+        elif not self.items.has_focus and self.session.table:
+            self.items.focus()
+        elif not self.items.back_out() and self._trail and self.session.table:
+            await self.run_query(*self._trail.pop(), leaves_trail=False)
+
+    def action_refresh(self) -> None:
+        browser, table = self.items.browser, self.session.table
+        if not (browser and table):
+            self.connect(self.session.connection, table.name if table else None)
+            return
+        self.items.load(table, browser.selection, self.items.cursor)
+        self._list_again()
+
+    @work(exclusive=True, group="connection")
+    async def _list_again(self) -> None:
+        with contextlib.suppress(DynamopError):
+            await self._list_tables()

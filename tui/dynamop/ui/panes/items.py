@@ -1,0 +1,161 @@
+"""The Items pane: the grid of the query as last run, loading more as the cursor nears its end."""
+
+from collections.abc import Callable
+from typing import TYPE_CHECKING
+
+from dynamop.engine.explore.itemset import ItemSet
+from dynamop.model.selection import Selection
+from dynamop.model.text import shorten
+from dynamop.ui.actions import bindings
+from dynamop.ui.look import lines, look
+from dynamop.ui.widgets.grid import Grid
+
+if TYPE_CHECKING:
+    from dynamop.dynamo.table import Table
+    from dynamop.engine.explore.browser import Browser
+
+
+class ItemsPane(Grid):
+    BINDINGS = bindings("items")
+    SCOPES = ("items", "grid", "rows")
+
+    def __init__(self, remember: Callable[[], object]) -> None:
+        """`remember` saves the table's memory."""
+        super().__init__(id="items", classes="pane")
+        self.browser: Browser | None = None
+        self._remember = remember
+        self._place = 0  # A row to go back to once it is loaded.
+        self._is_paused = self._is_update_due = False
+        self.retitle("3 Items")
+
+    def say(self, text: str, is_error: bool = False) -> None:
+        """Show this instead of any items."""
+        if self.browser:
+            self.browser.close()
+        self.browser = None
+        self.placeholder = lines(text, look(self).bad if is_error else "")
+        self.show(ItemSet())
+        self._retitle()
+
+    def load(self, table: "Table", selection: Selection, place: int = 0) -> None:
+        from dynamop.engine.explore.browser import Browser
+
+        browser = Browser(table, selection, self._loaded_more)
+        if self.browser:
+            self.browser.close()
+        self.browser, self._place, self._is_paused = browser, place, False
+        browser.want(place + 2 * self.body_height)
+        self.show(browser.items, keep_place=bool(place))
+        self._update()
+
+    def _loaded_more(self) -> None:
+        """A fast search would otherwise redraw the pane many times a second."""
+        if self.browser and not (self.browser.is_loading and self.row_count() > self.body_height):
+            self._update()
+        elif not self._is_update_due:
+            self._is_update_due = True
+            self.set_timer(0.3, self._update)
+
+    def _update(self) -> None:
+        self._is_update_due = False
+        if not (browser := self.browser):
+            return
+        if browser.error:
+            self.placeholder = lines(f"{browser.error}\nR tries again.", look(self).bad)
+        elif browser.is_complete:
+            is_empty = not (browser.selection.narrows or browser.selection.index)
+            self.placeholder = lines(
+                "This table is empty. i imports a file." if is_empty else "No item matches."
+            )
+        else:
+            waiting = "Searching… Esc stops." if browser.selection.narrows else "Loading…"
+            self.placeholder = lines(
+                "Stopped. ↓ searches on." if self._is_paused else waiting, look(self).quiet
+            )
+        if self._place and (len(self.items) > self._place or not browser.is_loading):
+            self.cursor, self._place = self._place, 0
+        self.rows_changed()
+
+    def on_rows_moved(self) -> None:
+        if self.browser and not (self._is_paused or self.items.is_rearranged):
+            self.browser.want(self.top + 3 * self.body_height)
+        self._retitle()
+
+    def _retitle(self) -> None:
+        browser, items = self.browser, self.items
+        if not browser:
+            return self.retitle("3 Items")
+        count = f"{items.loaded:,}{'' if browser.is_complete else '+'}"
+        if browser.access.is_filtered:
+            count = f"{items.loaded:,} of {browser.scanned:,} read"
+        if items.found_text:
+            state = f"{len(items):,} loaded have “{shorten(items.found_text, 12)}”"
+        elif browser.error:
+            state = f"failed: {browser.error.cause}"
+        elif browser.is_loading:
+            state = "searching… Esc stops"
+        else:
+            state = "" if browser.is_complete or not browser.access.is_filtered else "more to read"
+        notes = [f"{len(items.marked):,} marked" if items.marked else "", state]
+        if items.sorted_by:
+            notes.append("sorted within loaded")
+        if hidden := len(set(self.memory.hidden) & items.columns.keys()):
+            notes.append(f"{hidden} hidden (X)")
+        return self.retitle(f"3 Items · {count}", " · ".join(filter(None, notes)))
+
+    def action_step(self, rows: int) -> None:
+        if self._is_paused and rows > 0 and self.cursor >= self.row_count() - 1:
+            self.want(self.row_count() + self.body_height)
+        super().action_step(rows)
+
+    def want(self, items: float) -> None:
+        if self.browser:
+            self._is_paused = False
+            self.browser.want(items)
+            self._update()
+
+    def back_out(self) -> bool:
+        """Undo the most recent way of narrowing what is shown, if there is one."""
+        if self.browser and self.browser.is_loading:
+            self._is_paused = True
+            self.browser.pause()
+        elif self.items.marked:
+            self.items.marked.clear()
+        elif self.items.is_rearranged:
+            self.items.rearrange(None, "")
+        else:
+            return False
+        self._update()
+        return True
+
+    def action_mark(self) -> None:
+        if self.item:
+            self.items.marked ^= {self.items.number(self.cursor)}
+            self.redraw(self.cursor)
+            self.action_step(1)
+
+    def action_hide_column(self) -> None:
+        name = self.column_name
+        if name in self.items.key_names:
+            self.notify("Keys are always shown.")
+        elif name:
+            self.memory.hidden.append(name)
+            self.columns_changed()
+
+    def action_move_column(self, step: int) -> None:
+        names, here = self.column_names, self.column
+        if min(here, here + step) < len(self.items.key_names):
+            self.notify("Keys stay first.")
+        elif here + step < len(names):
+            names[here], names[here + step] = names[here + step], names[here]
+            self.memory.order = names + [name for name in self.memory.order if name not in names]
+            self.column += step
+            self.columns_changed()
+
+    def columns_changed(self) -> None:
+        self._remember()
+        self.rows_changed()
+
+    def on_unmount(self) -> None:
+        if self.browser:
+            self.browser.close()

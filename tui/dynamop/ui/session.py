@@ -1,0 +1,41 @@
+"""Where the screen is: its connection and its table."""
+
+from typing import TYPE_CHECKING
+from urllib.parse import urlsplit
+
+from dynamop.engine.explore.memory import Memory
+from dynamop.engine.workspace import Workspace
+from dynamop.model.connection import Connection
+
+if TYPE_CHECKING:
+    from dynamop.dynamo.table import Table
+
+
+class Session:
+    def __init__(self, workspace: Workspace, connection: Connection, is_demo: bool) -> None:
+        self.workspace, self.is_demo = workspace, is_demo
+        self.memory = Memory(workspace.home)
+        self.switch(connection)
+
+    def switch(self, connection: Connection) -> None:
+        self.connection = connection
+        self.resolved: Connection | None = None  # What boto3 made of it.
+        self.account = ""
+        self.table: Table | None = None
+
+    @property
+    def is_read_only(self) -> bool:
+        return self.workspace.is_read_only(self.connection)
+
+    @property
+    def is_production(self) -> bool:
+        return self.workspace.profile(self.connection).production
+
+    @property
+    def whereabouts(self) -> list[str]:
+        table = [self.table.name] if self.table else []
+        if self.is_demo:
+            return ["demo, nothing here is real", *table]
+        place = self.resolved or self.connection
+        host = urlsplit(place.endpoint_url).netloc if self.resolved and place.endpoint_url else self.account
+        return [part for part in (self.connection.profile_in_use, place.region, host, *table) if part]

@@ -1,0 +1,156 @@
+"""Items as a grid: keys first and frozen, the other columns scrolling past them."""
+
+from typing import Any, NamedTuple
+
+from rich.cells import cell_len
+from rich.text import Text
+
+from dynamop.engine.explore.itemset import ItemSet, attributes_of
+from dynamop.engine.explore.memory import TableMemory
+from dynamop.model.text import visible
+from dynamop.ui.actions import bindings
+from dynamop.ui.look import REVERSE, line, look
+from dynamop.ui.widgets.cells import cell, holds_times, raw_cell
+from dynamop.ui.widgets.rows import Rows
+
+_WIDEST_COLUMN, _WIDEST_KEY = 32, 44
+_ROOM_BESIDE_KEYS = 7
+
+
+class Column(NamedTuple):
+    name: str
+    width: int
+    as_date: bool
+
+
+class Grid(Rows):
+    BINDINGS = bindings("grid")
+    SCOPES: tuple[str, ...] = ("grid", "rows")
+    header_lines = 1
+    mark = "●"
+
+    def __init__(self, **settings: Any) -> None:
+        super().__init__(**settings)
+        self.items, self.memory = ItemSet(), TableMemory()
+        self.ttl: str | None = None
+        self.column = 0
+        self._shows_dates = True
+        self._first_scrolled = 0
+        self._measured: dict[str, tuple[int, Column]] = {}  # With the number of samples that it is from.
+        self._columns: list[Column] = []
+
+    def show(self, items: ItemSet, keep_place: bool = False) -> None:
+        self.items = items
+        if not keep_place:
+            self.cursor = self.top = self.column = self._first_scrolled = 0
+        self.measure_again()
+
+    def measure_again(self) -> None:
+        self._measured = {}
+        self.rows_changed()
+
+    def rows_changed(self) -> None:
+        items, memory = self.items, self.memory
+        names = dict.fromkeys(
+            [*items.key_names, *(n for n in memory.order if n in items.columns), *items.columns]
+        )
+        self._columns = [
+            self._measure(name) for name in names if name in items.key_names or name not in memory.hidden
+        ]
+        self.column = max(0, min(self.column, len(self._columns) - 1))
+        super().rows_changed()
+
+    def _measure(self, name: str) -> Column:
+        samples = self.items.columns[name][:100]
+        if name not in self._measured or self._measured[name][0] != len(samples):
+            as_date = self._shows_dates and (name == self.ttl or holds_times(name, samples))
+            widest = _WIDEST_KEY if name in self.items.key_names else _WIDEST_COLUMN
+            width = max([cell_len(cell(value, as_date).text) for value in samples], default=20)
+            self._measured[name] = (
+                len(samples),
+                Column(name, min(widest, max(width, cell_len(visible(name)), 3)), as_date),
+            )
+        return self._measured[name][1]
+
+    @property
+    def column_names(self) -> list[str]:
+        return [column.name for column in self._columns]
+
+    @property
+    def column_name(self) -> str | None:
+        return self._columns[self.column].name if self._columns else None
+
+    @property
+    def item(self) -> bytes | None:
+        return self.items[self.cursor] if self.cursor < len(self.items) else None
+
+    def row_count(self) -> int:
+        return len(self.items)
+
+    def _placed(self, width: int) -> list[tuple[int, int]]:
+        """The columns in view, each with the width that it gets."""
+        frozen, columns = len(self.items.key_names), self._columns
+        widths = [column.width for column in columns[:frozen]]
+        # The keys give way, widest first, so that another column shows: all of the one under the cursor.
+        wanted = (
+            min(columns[self.column].width + 1, width // 2) if self.column >= frozen else _ROOM_BESIDE_KEYS
+        )
+        while sum(widths) + frozen > width - wanted * (len(columns) > frozen) and max(widths, default=0) > 4:
+            widths[widths.index(max(widths))] -= 1
+        room = width - sum(widths) - frozen
+        first = max(frozen, min(self._first_scrolled, self.column))
+        while first < self.column and sum(c.width + 1 for c in columns[first : self.column + 1]) - 1 > room:
+            first += 1
+        self._first_scrolled = first
+        placed = list(enumerate(widths))
+        for at in range(first, len(columns)):
+            if room < 3:
+                break
+            placed.append((at, min(columns[at].width, room)))
+            room -= columns[at].width + 1
+        return placed
+
+    def draw_header(self, width: int) -> Text:
+        text, sorted_by, styles = Text(), self.items.sorted_by, look(self)
+        for at, room in self._placed(width):
+            name = self._columns[at].name
+            arrow = "" if not sorted_by or sorted_by[0] != name else "↓" if sorted_by[1] else "↑"
+            heading = line(arrow + name, styles.heading if name in self.items.key_names else "bold")
+            heading.truncate(room, overflow="ellipsis", pad=True)
+            text.append_text(heading).append(" ")
+        text.rstrip()
+        return text
+
+    def draw_row(self, row: int, width: int) -> Text:
+        text, attributes, styles = Text(), attributes_of(self.items[row]), look(self)
+        for at, room in self._placed(width):
+            column = self._columns[at]
+            content, kind = raw_cell(attributes.get(column.name), column.as_date)
+            shown = Text(content.rjust(room) if kind == "number" else content, getattr(styles, kind, ""))
+            shown.truncate(room, overflow="ellipsis", pad=True)
+            if (row, at) == (self.cursor, self.column) and self.has_focus:
+                shown.stylize(REVERSE)
+            text.append_text(shown).append(" ")
+        text.right_crop(1)
+        return text
+
+    def gutter_of(self, row: int) -> Text:
+        if self.items.number(row) in self.items.marked:
+            return Text(self.mark, look(self).good)
+        return super().gutter_of(row)
+
+    def action_step_column(self, columns: int) -> None:
+        self.column = max(0, min(self.column + columns, len(self._columns) - 1))
+        self.refresh()
+        self.post_message(self.Moved(self))
+
+    def action_toggle_dates(self) -> None:
+        self._shows_dates = not self._shows_dates
+        self.measure_again()
+
+    def clicked(self, x: int, row: int, twice: bool) -> None:
+        for at, room in self._placed(self.size.width - 1) if self._columns else ():
+            if 0 <= (x := x - room - 1) + room <= room:
+                self.action_step_column(at - self.column)
+                break
+        super().clicked(x, row, twice)
