@@ -75,6 +75,10 @@ class Plan:
         return parse_rate(text) if text else None
 
     @property
+    def has_steps(self) -> bool:
+        return bool(getattr(self.spec, "steps", ()) or self.supplied.map)
+
+    @property
     def command_line(self) -> str:
         return command_line(self.spec)
 

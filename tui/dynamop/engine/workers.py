@@ -22,10 +22,14 @@ _WORTHWHILE_BYTES = 24_000_000
 _MOST_WORKERS = 4
 
 
+def core_count() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
 class Workers:
     def __init__(self, main_is_busy: bool) -> None:
         """`main_is_busy` leaves a core to this process, as sending writes needs one."""
-        cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+        cores = core_count()
         self.count = min(cores - main_is_busy, _MOST_WORKERS) if cores > 1 else 0
         self._bytes = 0
         self._threads: ThreadPoolExecutor | None = None

@@ -1,0 +1,50 @@
+"""Each item as it was read from its table, which its place carries through the steps."""
+
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+from dynamop.dynamo.table import Table
+from dynamop.engine.inputs import check_one_way_to_select, read_keys, read_table
+from dynamop.engine.page import Page
+from dynamop.engine.pipeline import Pages
+from dynamop.engine.plan import Plan
+from dynamop.engine.sources.table import TableSource
+from dynamop.engine.steps.fetch import Fetch, read_whole_items
+from dynamop.model.selection import Selection
+
+if TYPE_CHECKING:
+    from dynamop.engine.run import Run
+
+
+class _Fetched(NamedTuple):
+    record: int
+    item: bytes
+
+
+def as_read(place: Any) -> bytes:
+    item: bytes = place.item if type(place) is _Fetched else place
+    return item
+
+
+def before_and_after(page: Page) -> list[tuple[bytes, bytes]]:
+    """For a review of an update."""
+    return list(zip(map(as_read, page.places), page.items, strict=True))
+
+
+class _FetchAsRead(Fetch):
+    async def apply(self, pages: Pages, run: "Run") -> Pages:
+        async for page in pages:
+            await read_whole_items(self.table, page)
+            page.places = [_Fetched(place[0], item) for place, item in zip(page.places, page.items, strict=True)]
+            yield page
+
+
+def read_items(
+    plan: Plan, table: Table, selection: Selection, item_key: tuple[str, ...], consistent: bool = False
+) -> TableSource | None:
+    """Whole items, by a selection or by their keys. Returns a selection's source."""
+    check_one_way_to_select(selection, item_key=item_key)
+    if not item_key:
+        return read_table(plan, table, selection, consistent)
+    read_keys(plan, table, item_key)
+    plan.pipeline.steps.append(_FetchAsRead(table))
+    return None

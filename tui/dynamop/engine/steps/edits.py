@@ -1,0 +1,163 @@
+"""The built-in steps. They keep no state, so any core may run them."""
+
+import asyncio
+from collections.abc import Callable, Iterator
+from functools import lru_cache, partial
+from typing import TYPE_CHECKING
+
+import orjson
+
+from dynamop.engine.specs import StepSpec
+from dynamop.engine.steps import disguise
+from dynamop.engine.steps.catalog import ANONYMISING
+from dynamop.engine.steps.paths import (
+    Path,
+    assign,
+    bad_step,
+    find,
+    listed_paths,
+    path_and_text,
+    path_text,
+    remove,
+    whole_values,
+)
+from dynamop.engine.steps.stage import Fault, Made, Stage
+from dynamop.model.errors import BadItem
+from dynamop.model.filters import tree
+from dynamop.model.filters.evaluate import matches, value_at
+from dynamop.model.filters.syntax import FilterError
+from dynamop.model.plain import parse_json, typed_value
+from dynamop.model.values import Item, Value, same_value
+
+if TYPE_CHECKING:
+    from dynamop.engine.workers import Workers
+
+Edit = Callable[[Item], bool]  # Changes an item in place, and says whether the step applied to it.
+_FAKE_COST = 10  # A fake takes as long as passing on about so many items.
+
+
+def targets(step: StepSpec) -> list[Path]:
+    """The paths that an anonymising step reaches."""
+    return [path_and_text(step)[0]] if step.name in ("mask", "fake") else listed_paths(step)
+
+
+def label(step: StepSpec, path: Path) -> str:
+    return f"--{step.name} {path_text(path)}"
+
+
+def renaming(step: StepSpec) -> tuple[Path, Path]:
+    old, text = path_and_text(step)
+    new, *others = listed_paths(step, text)
+    if others or not (isinstance(old[-1], str) and isinstance(new[-1], str)):
+        raise bad_step(step, "each side must be one path that ends in a name")
+    return old, new
+
+
+def _rename(old: Path, new: Path, item: Item) -> bool:
+    slots = find(item, old)
+    if len(slots) > 1 and old[:-1] != new[:-1]:
+        raise BadItem(f"several values would become {path_text(new)}")
+    for holder, name in slots:
+        value = holder.pop(name)
+        within, path = (holder, new[-1:]) if old[:-1] == new[:-1] else (item, new)
+        if any(not same_value(there[at], value) for there, at in find(within, path)):
+            raise BadItem(f"it already has another {path_text(new)}; --remove that first")
+        assign(within, path, value)
+    return True
+
+
+def _remove(path: Path, item: Item) -> bool:
+    remove(slots := find(item, path))
+    return bool(slots)
+
+
+def _replace(path: Path, change: Callable[[Value], Value], item: Item) -> bool:
+    slots = find(item, path)
+    for holder, at in slots:
+        holder[at] = change(holder[at])
+    return bool(slots)
+
+
+def _setter(step: StepSpec) -> Edit:
+    from dynamop.model.filters.parser import parse_operand  # Lark is slow to load.
+
+    path, text = path_and_text(step)
+    try:
+        is_json = text.lstrip()[0] in "[{"
+        operand = tree.Literal(typed_value(parse_json(text), len(path))) if is_json else parse_operand(text)
+    except (BadItem, FilterError) as error:
+        cause = error.cause if isinstance(error, FilterError) else str(error)
+        hint = "Give one value: 'text' in quotes, a number, JSON or `another` attribute. To calculate, use --compute"
+        raise bad_step(step, cause, hint) from None
+    if isinstance(operand, tree.Size):
+        raise bad_step(step, "size() is not a value", "Use --compute with len()")
+
+    def set_value(item: Item) -> bool:
+        value = operand.value if isinstance(operand, tree.Literal) else value_at(operand, item)
+        if value is None:
+            raise BadItem(f"it has no {text.strip()}")
+        assign(item, path, orjson.loads(orjson.dumps(value)))  # A copy, as later steps work in place.
+        return True
+
+    return set_value
+
+
+def _change(step: StepSpec, salt: str) -> Callable[[Value], Value]:
+    if step.name == "null":
+        return lambda _: {"NULL": True}
+    if step.name == "hash":
+        return partial(disguise.disguised, disguise=disguise.hashed(salt))
+    text = path_and_text(step)[1]
+    how = disguise.mask(text) if step.name == "mask" else disguise.fake(step, text, salt)
+    return partial(disguise.disguised, disguise=how)
+
+
+def _edits(step: StepSpec, salt: str) -> Iterator[tuple[str, Edit]]:
+    if step.name == "where":
+        from dynamop.model.filters.parser import parse_filter
+
+        yield "--where", partial(matches, parse_filter(step.argument))
+    elif step.name == "set":
+        yield "--set", _setter(step)
+    elif step.name == "rename":
+        yield "--rename", partial(_rename, *renaming(step))
+    elif step.name in ("remove", "drop"):
+        yield from ((label(step, path), partial(_remove, path)) for path in listed_paths(step))
+    else:
+        change = _change(step, salt)
+        yield from ((label(step, path), partial(_replace, whole_values(path), change)) for path in targets(step))
+
+
+@lru_cache(16)
+def _compiled(steps: tuple[StepSpec, ...], salt: str) -> list[tuple[str, Edit, bool]]:
+    return [(name, edit, step.name in ANONYMISING) for step in steps for name, edit in _edits(step, salt)]
+
+
+def edit_all(steps: tuple[StepSpec, ...], salt: str, items: list[bytes]) -> Made:
+    edits, made, matched = _compiled(steps, salt), Made([], {}), set()
+    for at, item in enumerate(map(orjson.loads, items)):
+        try:
+            for name, edit, anonymises in edits:
+                if edit(item):
+                    if anonymises:
+                        matched.add(name)
+                elif name == "--where":
+                    made.odd[at] = 0
+                    break
+            else:
+                made.items.append(orjson.dumps(item))
+        except BadItem as error:
+            made.odd[at] = Fault(f"{name}: {error}", "")
+    return made._replace(matched=frozenset(matched))
+
+
+class EditStage(Stage):
+    def __init__(self, steps: tuple[StepSpec, ...]) -> None:
+        self._steps = steps
+        self._cost = 1 + _FAKE_COST * sum(step.name == "fake" for step in steps)
+
+    async def start(self) -> None:
+        await asyncio.to_thread(_compiled, self._steps, "")
+
+    async def run(self, items: list[bytes], indexes: list[int], salt: str, workers: "Workers") -> Made:
+        return await workers.call(sum(map(len, items)) * self._cost, edit_all, self._steps, salt, items)

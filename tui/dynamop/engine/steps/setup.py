@@ -1,0 +1,126 @@
+"""A spec's steps, added to its plan."""
+
+import itertools
+import secrets
+from functools import partial
+from typing import TYPE_CHECKING
+
+from msgspec.structs import replace
+
+from dynamop.engine.command_line import arguments, shell_word
+from dynamop.engine.jobs.folder import write_atomically
+from dynamop.engine.plan import Plan
+from dynamop.engine.specs import FilterSpec, SteppedSpec, StepSpec
+from dynamop.engine.steps.catalog import ANONYMISING, SALTED, STEPS
+from dynamop.engine.steps.disguise import UNIQUE, is_always_unique
+from dynamop.engine.steps.edits import EditStage, label, renaming, targets
+from dynamop.engine.steps.hold import HoldUntilMatched
+from dynamop.engine.steps.hosts import ScriptStage, language
+from dynamop.engine.steps.paths import bad_step, path_and_text
+from dynamop.engine.steps.stage import CallerStage, Stage
+from dynamop.engine.steps.transform import Transform
+from dynamop.model.errors import UsageError
+from dynamop.model.schema import Index, Schema
+from dynamop.model.text import shorten
+
+if TYPE_CHECKING:
+    from dynamop.engine.run import Run
+
+
+def stages_of(steps: tuple[StepSpec, ...], as_tests: bool = False, is_quiet: bool = False) -> list[Stage]:
+    for step in steps:
+        if step.name not in STEPS:
+            raise UsageError(f"Cannot use the step {step.name}", "there is none", f"Choose from {', '.join(STEPS)}")
+        if step.argument != step.argument.encode(errors="replace").decode():
+            raise UsageError(f"Cannot use --{step.name}", "it is not valid UTF-8", "Check the terminal's encoding")
+        if step.name == "compute":
+            path_and_text(step)
+    return [
+        ScriptStage(tuple(run), as_tests, is_quiet) if kind else EditStage(tuple(run))
+        for kind, run in itertools.groupby(steps, language)
+    ]
+
+
+def _earlier_name(step: StepSpec, name: str) -> str:
+    """What an attribute was called before this step."""
+    if step.name == "rename":
+        old, new = renaming(step)
+        if new == (name,) and len(old) == 1:
+            return str(old[0])
+    return name
+
+
+def schema_before(steps: tuple[StepSpec, ...], schema: Schema) -> Schema | None:
+    """The table's keys under the names that records give them, or None if a step may make them."""
+
+    def before(index: Index) -> Index:
+        for step in reversed(steps):
+            partition, sort = (
+                tuple(replace(key, name=_earlier_name(step, key.name)) for key in keys)
+                for keys in (index.partition, index.sort)
+            )
+            index = replace(index, partition=partition, sort=sort)
+        return index
+
+    for step in steps:
+        if step.name in ("set", "compute"):
+            if path_and_text(step)[0][0] in schema.key_names:
+                return None
+        elif language(step) or (step.name == "rename" and len(renaming(step)[0]) > 1):
+            return None
+    return replace(schema, primary=before(schema.primary), indexes=tuple(map(before, schema.indexes)))
+
+
+def _keeping_keys_unique(plan: Plan, steps: tuple[StepSpec, ...], keys: tuple[str, ...], to_table: bool) -> tuple[StepSpec, ...]:
+    kept = []
+    for step in reversed(steps):
+        for name in (name for name in keys if step.name in ANONYMISING and (name,) in targets(step)):
+            if step.name == "fake" and not is_always_unique(kind := path_and_text(step)[1]):
+                step = StepSpec("fake", step.argument.rstrip() + UNIQUE)
+                plan.warnings.append(
+                    f"{name} is a key, so its fakes are made unique. Fake what joins to it as {kind}{UNIQUE} too."
+                )
+            elif step.name in ("mask", "null") and to_table:
+                raise bad_step(step, f"{name} is a key, and items would replace each other", "Use --hash or --fake")
+            elif step.name == "mask":
+                plan.warnings.append(f"{name} is a key, and masks are not unique. To import this, use --hash or --fake.")
+        keys = tuple(_earlier_name(step, name) for name in keys)
+        kept.append(step)
+    return tuple(reversed(kept))
+
+
+def _salt(spec: SteppedSpec, run: "Run") -> str:
+    if spec.salt or not any(step.name in SALTED for step in spec.steps):
+        return spec.salt or ""
+    path = run.folder.path / "salt"
+    if not path.exists():
+        write_atomically(path, secrets.token_hex(32).encode())
+    return path.read_text()
+
+
+async def add_steps(
+    plan: Plan, source_keys: tuple[str, ...] = (), target_keys: tuple[str, ...] | None = None
+) -> Transform:
+    """`source_keys` name an item in errors. `target_keys` are those of the table that is written, if one is."""
+    spec = plan.spec
+    assert isinstance(spec, SteppedSpec)
+    if spec.start_key and not spec.salt and any(step.name in SALTED for step in spec.steps):
+        cause = "a new random salt would give other fakes and hashes than the first run's"
+        raise UsageError("Cannot use --start-key", cause, "Use dynamop resume, or give both runs one --salt")
+    steps = _keeping_keys_unique(plan, spec.steps, target_keys or source_keys, target_keys is not None)
+    stages = stages_of(steps, as_tests=isinstance(spec, FilterSpec))
+    if plan.supplied.map:
+        stages.append(CallerStage(plan.supplied.map))
+        plan.pipeline.source.can_resume = False
+    for stage in stages:
+        plan.closers.append(stage.close)
+        await stage.start()
+    transform = Transform(stages, partial(_salt, spec), source_keys)
+    plan.pipeline.steps.append(transform)
+    if needed := [label(step, path) for step in steps if step.name in ANONYMISING for path in targets(step)]:
+        transform.hides_values = True
+        plan.pipeline.steps.append(HoldUntilMatched(needed, transform.matched))
+    if steps:
+        words = (shell_word(shorten(word, 50)) for step in spec.steps for word in arguments(step))
+        plan.facts.append(("Steps", " ".join(words)))
+    return transform

@@ -1,0 +1,150 @@
+"""Pages through a job's stages, several at once and in order."""
+
+import asyncio
+import itertools
+from collections.abc import Callable, Iterator
+from typing import TYPE_CHECKING, Any
+
+import orjson
+
+from dynamop.engine.page import Page, Reject, Skip
+from dynamop.engine.pipeline import Pages, Step
+from dynamop.engine.steps.stage import Fault, Stage
+from dynamop.engine.workers import Workers
+from dynamop.model.plain import plain_text
+
+if TYPE_CHECKING:
+    from dynamop.engine.run import Run
+
+DROPPED = Skip("dropped")
+_PAGES_AHEAD = 4
+_WITHHELD = "withheld, as the job anonymises"
+
+# Given an item's place and its results, what becomes of it; None lets the results through.
+Judge = Callable[[Any, list[bytes]], Skip | str | None]
+
+
+class Results:
+    """A page's items on their way through the stages."""
+
+    def __init__(self, items: list[bytes], first_index: int) -> None:
+        self.items, self.first_index = items, first_index
+        self.origins = list(range(len(items)))  # For each item, the position of the one that it came from.
+        self.faults: dict[int, Fault] = {}
+        self.matched: set[str] = set()
+        self.is_one_to_one = True
+
+    async def pass_through(self, stage: Stage, salt: str, workers: Workers) -> None:
+        if not self.items:
+            return
+        made = await stage.run(self.items, [self.first_index + at for at in self.origins], salt, workers)
+        self.items = made.items
+        self.matched |= made.matched
+        if made.odd:
+            self.is_one_to_one, origins = False, []
+            for at, origin in enumerate(self.origins):
+                fate = made.odd.get(at, 1)
+                if isinstance(fate, int):
+                    origins += [origin] * fate
+                else:
+                    self.faults.setdefault(origin, fate)
+            self.origins = origins
+
+    def by_origin(self, count: int) -> list[list[bytes]]:
+        """An item fails as a whole, so that running it again repeats none of its results."""
+        groups: list[list[bytes]] = [[] for _ in range(count)]
+        for origin, item in zip(self.origins, self.items, strict=True):
+            if origin not in self.faults:
+                groups[origin].append(item)
+        return groups
+
+
+class Transform(Step):
+    def __init__(self, stages: list[Stage], salt: Callable[["Run"], str], key_names: tuple[str, ...]) -> None:
+        self.stages, self._salt, self._key_names = stages, salt, key_names
+        self.hides_values = False
+        self.judge: Judge | None = None
+        self.is_reviewed = False
+        self.matched: set[str] = set()
+
+    async def apply(self, pages: Pages, run: "Run") -> Pages:
+        working: asyncio.Queue[tuple[Page, asyncio.Task[Results]] | None] = asyncio.Queue()
+        room = asyncio.Semaphore(_PAGES_AHEAD)
+        tasks: set[asyncio.Task[Any]] = set()
+
+        async def read_ahead() -> None:
+            salt, index, previous = self._salt(run), run.checkpoint.counts.read, None
+            async for page in pages:
+                await room.acquire()
+                turns = [asyncio.Event() for _ in self.stages]
+                task = asyncio.create_task(self._work(Results(page.items, index), salt, run, previous, turns))
+                index, previous = index + len(page.items), turns
+                tasks.add(task)
+                working.put_nowait((page, task))
+
+        reading = asyncio.create_task(read_ahead())
+        reading.add_done_callback(lambda _: working.put_nowait(None))
+        try:
+            while (entry := await working.get()) is not None:
+                results = await entry[1]
+                tasks.remove(entry[1])
+                self.matched |= results.matched
+                for page in self._settled(entry[0], results):
+                    yield page
+                room.release()
+            await reading
+        finally:
+            for task in (reading, *tasks):
+                task.cancel()
+            await asyncio.gather(reading, *tasks, return_exceptions=True)
+
+    async def _work(
+        self, results: Results, salt: str, run: "Run", previous: list[asyncio.Event] | None, turns: list[asyncio.Event]
+    ) -> Results:
+        for number, stage in enumerate(self.stages):
+            if previous:
+                await previous[number].wait()
+            turns[number].set()
+            await results.pass_through(stage, salt, run.workers)
+        return results
+
+    def _cause(self, fault: Fault, item: bytes, index: int) -> str:
+        if self.hides_values:
+            return f"{fault.where}, at index {index} (its details are {_WITHHELD})"
+        key = {name: value for name, value in orjson.loads(item).items() if name in self._key_names}
+        return ": ".join(filter(None, fault)) + f", at {plain_text(key) if key else f'index {index}'}"
+
+    def _settled(self, page: Page, results: Results) -> Iterator[Page]:
+        if self.hides_values:
+            page.rejects = [Reject(reject.place, f"it is not a valid item (it is {_WITHHELD})", None) for reject in page.rejects]
+        if results.is_one_to_one and not self.judge:
+            page.items = results.items
+            yield page
+            return
+        fates: list[list[bytes] | Skip | str] = []
+        for at, made in enumerate(results.by_origin(len(page.items))):
+            if at in results.faults:
+                fates.append(self._cause(results.faults[at], page.items[at], results.first_index + at))
+            else:
+                fates.append((self.judge and self.judge(page.places[at], made)) or made or DROPPED)
+        # A review may stop inside a page, so what it is not shown must be counted where it stands.
+        runs = itertools.groupby(fates, lambda fate: self.is_reviewed and isinstance(fate, list))
+        rest: Page | None = page
+        for share in [list(run) for _, run in runs] or [[]]:
+            assert rest is not None
+            part, rest = rest.split(len(share)) if share else (rest, None)
+            self._fill(part, share)
+            yield part
+
+    def _fill(self, page: Page, fates: list[list[bytes] | Skip | str]) -> None:
+        given = zip(page.items, page.places, fates, strict=True)
+        page.items, page.places = [], []
+        for item, place, fate in given:
+            if isinstance(fate, list):
+                page.items += fate
+                page.places += [place] * len(fate)
+                page.counts.added += len(fate) - 1
+            elif isinstance(fate, Skip):
+                page.counts.skip(fate.reason)
+            else:
+                page.rejects.append(Reject(place, fate, None if self.hides_values else item))
