@@ -15,6 +15,7 @@ from dynamop.engine.steps.review import Decision, Reviewer
 from dynamop.model.plain import plain_text, value_text
 from dynamop.model.schema import Schema
 from dynamop.model.text import plural, shorten
+from dynamop.model.values import changed_names
 
 _LINES_AROUND_A_PAGE = 6
 
@@ -23,10 +24,22 @@ def show_items(items: list[bytes], schema: Schema, width: int) -> str:
     """A line for each item: its whole key, then as much of the rest as fits."""
     rows = [[*schema.key_names, ""]]
     for item in map(orjson.loads, items):
-        key = [value_text(item.pop(name)) for name in schema.key_names]
+        key = [value_text(item.pop(name)) if name in item else "" for name in schema.key_names]
         rows.append([*key, shorten(plain_text(item), width) if item else ""])
     key_width = sum(max(len(row[at]) for row in rows) + 2 for at in range(len(schema.key_names)))
     return "\n".join(shorten(line, max(width - 1, key_width)) for line in aligned(rows).split("\n"))
+
+
+def show_changes(pairs: list[tuple[bytes, bytes]], schema: Schema, width: int) -> str:
+    """A line for each item: its key, then each changed attribute before and after."""
+    rows = [[*schema.key_names, ""]]
+    for old, new in (map(orjson.loads, pair) for pair in pairs):
+        changes = (
+            f"{name}: " + " → ".join(value_text(item[name]) if name in item else "(none)" for item in (old, new))
+            for name in changed_names(old, new)
+        )
+        rows.append([*(value_text(old[name]) for name in schema.key_names), shorten(", ".join(changes), width * 3)])
+    return aligned(rows)
 
 
 class PromptReviewer(Reviewer):
@@ -62,7 +75,13 @@ class PromptReviewer(Reviewer):
         self._progress.clear()
         so_far = f" (so far {report.brief_outcome(self._plan.done_verb, checkpoint)})" if number > 1 else ""
         terminal.show(f"\n{self._heading(page, number)}{so_far}")
-        terminal.show(show_items(page.items, self._plan.tables[0].schema, terminal.size.columns))
+        schema, width = self._plan.tables[0].schema, terminal.size.columns
+        if verb == "update":
+            from dynamop.engine.steps.as_read import before_and_after
+
+            terminal.show(show_changes(before_and_after(page), schema, width))
+        else:
+            terminal.show(show_items(page.items, schema, width))
         choices = {
             verb[0]: "page",
             verb: "page",

@@ -5,23 +5,25 @@ from typing import Any
 
 import click
 
-from dynamop.cli import flags
+from dynamop.cli import flags, steps
+from dynamop.cli.bulk import create
 from dynamop.cli.running import run_spec
 from dynamop.engine.specs import ExportSpec, ImportSpec
 
 
-@click.command("export")
+@click.command("export", cls=steps.SteppedCommand)
 @flags.table()
 @flags.selection
 @flags.item_key
 @flags.writing
+@steps.options
 @flags.job
 def export_command(**given: Any) -> int:
     """Write a table's items to a file or stdout."""
     return run_spec(flags.build(ExportSpec, given), given)
 
 
-@click.command("import")
+@click.command("import", cls=steps.SteppedCommand)
 @flags.table()
 @flags.value("-i", "--input", metavar="FILE", type=click.Path(), help="Default: stdin.")
 @flags.reading
@@ -30,6 +32,8 @@ def export_command(**given: Any) -> int:
     type=click.Choice(["replace", "skip", "fail"]),
     help="What to do with a record whose key the table has. Default: replace.",
 )
+@create
+@steps.options
 @flags.switch("--dry-run", help="Check every record, and write nothing.")
 @flags.no_backup
 @flags.job

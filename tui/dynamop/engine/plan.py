@@ -62,6 +62,7 @@ class Plan:
     is_reviewed: bool = False
     needs_folder: bool = False
     is_recorded: bool = True  # Whether it is listed among the jobs.
+    fails_if_any_written = False  # As a diff does, which writes what differs.
     closers: list[Callable[[], None]] = field(default_factory=list)
 
     @property

@@ -12,8 +12,9 @@ from dynamop.engine.plan import Plan
 from dynamop.engine.sinks.delete import DeleteSink
 from dynamop.engine.sinks.dry_run import DryRunSink
 from dynamop.engine.sinks.file import FileSink
+from dynamop.engine.sources.supplied import read_supplied
 from dynamop.engine.sources.table import TableSource
-from dynamop.engine.specs import DeleteSpec
+from dynamop.engine.specs import DeleteSpec, MoveSpec, UpdateSpec
 from dynamop.engine.steps.fetch import Fetch
 from dynamop.engine.steps.review import Review
 from dynamop.files.json_writer import LAYOUTS
@@ -25,12 +26,7 @@ _SEGMENTS_AHEAD = 4  # Deleting is slower than reading, and a page that waits mu
 async def prepare(plan: Plan, spec: DeleteSpec) -> None:
     check_one_way_to_select(spec.selection, input=spec.input, item_key=spec.item_key)
     by_key = bool(spec.input or spec.item_key)
-    if spec.force and not (spec.dry_run or spec.all or by_key or spec.selection.narrows):
-        raise UsageError(
-            f"Will not delete every item of {spec.table}",
-            "there is no --pk, --sk, --filter or input of keys",
-            "Select the items, or add --all",
-        )
+    check_all_is_meant(spec, by_key)
     table = await plan.open_table(spec.table)
     plan.title = f"delete {table.name}" + (" (dry run)" if spec.dry_run else "")
     plan.is_reviewed = not (spec.force or spec.dry_run)
@@ -38,7 +34,8 @@ async def prepare(plan: Plan, spec: DeleteSpec) -> None:
         plan.warnings.append("Only the keys given are deleted. For --all to mean the table, add </dev/null.")
     source = None
     if spec.input:
-        await read_file(plan, spec.input, spec.reading, table.schema)
+        if not read_supplied(plan):
+            await read_file(plan, spec.input, spec.reading, table.schema)
         plan.estimate.add_lookups(table.mean_item_bytes)
     elif spec.item_key:
         read_keys(plan, table, spec.item_key)
@@ -62,6 +59,15 @@ async def prepare(plan: Plan, spec: DeleteSpec) -> None:
     plan.estimate.add_writes(table.mean_item_bytes, len(table.schema.indexes))
     if spec.format in ("full", "keys"):
         _print_items(plan, table, keys_only=spec.format == "keys")
+
+
+def check_all_is_meant(spec: DeleteSpec | MoveSpec | UpdateSpec, by_key: bool) -> None:
+    if spec.force and not (spec.dry_run or spec.all or by_key or spec.selection.narrows):
+        raise UsageError(
+            f"Will not {spec.command} every item of {spec.table}",
+            "there is no --pk, --sk, --filter or input of keys",
+            "Select the items, or add --all",
+        )
 
 
 def add_review(plan: Plan, source: TableSource | None, page_size: int | None, no_count: bool) -> None:

@@ -15,5 +15,9 @@ async def prepare(plan: Plan, spec: ExportSpec) -> None:
         plan.pipeline.steps.append(Fetch(table))
     else:
         read_table(plan, table, spec.selection)
+    if plan.has_steps:
+        from dynamop.engine.steps.setup import add_steps
+
+        await add_steps(plan, table.schema.key_names)
     output = write_file(plan, spec.output, spec.writing, table.schema.key_names)
     plan.title = f"export {table.name} → {output}"

@@ -30,6 +30,7 @@ STEPS = {
     "fake": StepKind("PATH:KIND", "Replace a value with a made-up one, as in email:email."),
 }
 ANONYMISING = ("drop", "null", "mask", "hash", "fake")
+SCRIPTS = ("script", "python", "transform")
 SALTED = ("hash", "fake")
 _BY_FLAG = {flag: name for name, kind in STEPS.items() for flag in (f"--{name}", kind.short) if flag}
 

@@ -11,12 +11,12 @@ from dynamop.engine.command_line import arguments, shell_word
 from dynamop.engine.jobs.folder import write_atomically
 from dynamop.engine.plan import Plan
 from dynamop.engine.specs import FilterSpec, SteppedSpec, StepSpec
-from dynamop.engine.steps.catalog import ANONYMISING, SALTED, STEPS
+from dynamop.engine.steps.catalog import ANONYMISING, SALTED, SCRIPTS, STEPS
 from dynamop.engine.steps.disguise import UNIQUE, is_always_unique
 from dynamop.engine.steps.edits import EditStage, label, renaming, targets
 from dynamop.engine.steps.hold import HoldUntilMatched
 from dynamop.engine.steps.hosts import ScriptStage, language
-from dynamop.engine.steps.paths import bad_step, path_and_text
+from dynamop.engine.steps.paths import Path, bad_step, path_and_text
 from dynamop.engine.steps.stage import CallerStage, Stage
 from dynamop.engine.steps.transform import Transform
 from dynamop.model.errors import UsageError
@@ -50,25 +50,19 @@ def _earlier_name(step: StepSpec, name: str) -> str:
     return name
 
 
-def schema_before(steps: tuple[StepSpec, ...], schema: Schema) -> Schema | None:
-    """The table's keys under the names that records give them, or None if a step may make them."""
+def may_change(steps: tuple[StepSpec, ...], names: tuple[str, ...]) -> bool:
+    """Whether any step could give one of these attributes another value."""
 
-    def before(index: Index) -> Index:
-        for step in reversed(steps):
-            partition, sort = (
-                tuple(replace(key, name=_earlier_name(step, key.name)) for key in keys)
-                for keys in (index.partition, index.sort)
-            )
-            index = replace(index, partition=partition, sort=sort)
-        return index
+    def written(step: StepSpec) -> list[Path]:
+        if step.name == "rename":
+            return [renaming(step)[1]]
+        return [path_and_text(step)[0]] if step.name in ("set", "compute") else targets(step)
 
-    for step in steps:
-        if step.name in ("set", "compute"):
-            if path_and_text(step)[0][0] in schema.key_names:
-                return None
-        elif language(step) or (step.name == "rename" and len(renaming(step)[0]) > 1):
-            return None
-    return replace(schema, primary=before(schema.primary), indexes=tuple(map(before, schema.indexes)))
+    return any(
+        step.name in SCRIPTS or any(path[0] in names for path in written(step))
+        for step in steps
+        if step.name != "where"
+    )
 
 
 def _keeping_keys_unique(plan: Plan, steps: tuple[StepSpec, ...], keys: tuple[str, ...], to_table: bool) -> tuple[StepSpec, ...]:

@@ -1,0 +1,74 @@
+"""copy, move and update."""
+
+import sys
+from typing import Any
+
+import click
+
+from dynamop.cli import flags, steps
+from dynamop.cli.delete import review
+from dynamop.cli.running import run_plan, run_spec
+from dynamop.engine.plan import make_plan
+from dynamop.engine.specs import CopySpec, MoveSpec, TransferSpec, UpdateSpec
+
+create = flags.together(
+    flags.switch("--create", help="Make the table to be written, on demand, if it is missing."),
+    flags.value("--key", metavar="PK[:TYPE][,SK[:TYPE]]", help="The new table's key. A type is S (the default), N or B."),
+)
+far_end = flags.together(
+    flags.value("--to-profile", metavar="NAME", help="The second table's AWS profile."),
+    flags.value("--to-region", metavar="NAME", help="The second table's region."),
+    flags.value("--to-endpoint-url", metavar="URL", help="The second table's endpoint."),
+)
+_items = flags.together(flags.table(), flags.selection, flags.item_key)
+_transfer = flags.together(
+    _items,
+    flags.value("--to", metavar="TABLE", required=True, help="The table to write."),
+    far_end,
+    create,
+    steps.options,
+    flags.switch("--dry-run", help="Show what would be written, and change nothing."),
+    flags.switch("--force", help="Do not ask."),
+    flags.no_backup,
+)
+
+
+def _run(spec: TransferSpec, given: dict[str, Any], asks: bool) -> int:
+    question = f"{spec.command.capitalize()} these items to {spec.to}?"
+    asks = asks and not (spec.force or spec.dry_run)
+    return run_plan(lambda workspace: make_plan(workspace, spec), given, question=question if asks else None)
+
+
+@click.command("copy", cls=steps.SteppedCommand)
+@_transfer
+@flags.value(
+    "--if-exists",
+    type=click.Choice(["replace", "skip", "fail"]),
+    help="What to do with an item whose key the target has. Default: replace; inside one table, fail.",
+)
+@flags.job
+def copy_command(**given: Any) -> int:
+    """Copy items to another table, or to new keys in the same one.
+
+    --create clones the source's keys and indexes.
+    """
+    return _run(flags.build(CopySpec, given), given, asks=sys.stdin.isatty() and sys.stderr.isatty())
+
+
+@click.command("move", cls=steps.SteppedCommand)
+@_transfer
+@flags.switch("--all", help="With --force and no selection: yes, every item.")
+@flags.job
+def move_command(**given: Any) -> int:
+    """Copy items, then delete each that is unchanged. It replaces nothing."""
+    return _run(flags.build(MoveSpec, given), given, asks=True)
+
+
+@click.command("update", cls=steps.SteppedCommand)
+@_items
+@steps.options
+@review
+@flags.job
+def update_command(**given: Any) -> int:
+    """Change items in place, page by page, keeping a backup."""
+    return run_spec(flags.build(UpdateSpec, given), given)

@@ -1,0 +1,60 @@
+"""Copy: a table, through steps, to another table or to new keys in the same one."""
+
+from typing import NamedTuple
+
+from dynamop.dynamo.table import Table
+from dynamop.engine.outputs import write_table
+from dynamop.engine.plan import Plan
+from dynamop.engine.specs import CopySpec, TransferSpec
+from dynamop.engine.steps.as_read import read_items
+from dynamop.engine.steps.own_writes import OURS, WithoutOwnWrites
+from dynamop.engine.steps.setup import add_steps, may_change
+from dynamop.engine.steps.transform import Transform
+from dynamop.engine.targets import far_connection, open_target
+from dynamop.model.errors import UsageError
+
+
+class Ends(NamedTuple):
+    source: Table
+    target: Table  # The very same object, when both are one table.
+    transform: Transform | None
+
+
+async def open_ends(plan: Plan, spec: TransferSpec, consistent: bool) -> Ends:
+    """All but the sinks that write."""
+    source = await plan.open_table(spec.table)
+    read_items(plan, source, spec.selection, spec.item_key, consistent)
+    target = await open_target(plan, spec.to, await far_connection(plan), spec.create, spec.key, source.schema)
+    plan.title = f"{spec.command} {source.name} → {target.name}" + (" (dry run)" if spec.dry_run else "")
+    problem = f"Will not {spec.command} {source.name} onto itself"
+    if target.schema.identity == source.schema.identity:
+        if not spec.dry_run:
+            target.transport.check_writable()  # It may have been named through a read-only profile.
+        target = source
+        if not (plan.supplied.map or may_change(spec.steps, source.schema.key_names)):
+            next_step = "Name another table with --to, or change a key with a step such as --set"
+            raise UsageError(problem, "both ends are one table, and no step changes a key", next_step)
+        if spec.no_backup:
+            raise UsageError(problem, "the backup is what tells its copies from the rest", "Leave out --no-backup")
+        if not spec.dry_run:
+            plan.pipeline.steps.append(WithoutOwnWrites(source, lambda story, _: OURS if story.ours[-1] else None))
+    elif _are_replicas(source, target):
+        raise UsageError(problem, "the two are replicas of one global table", "Name another table with --to")
+    transform = await add_steps(plan, source.schema.key_names, target.schema.key_names) if plan.has_steps else None
+    return Ends(source, target, transform)
+
+
+def _are_replicas(source: Table, target: Table) -> bool:
+    is_same_account = source.schema.arn.split(":")[4:] == target.schema.arn.split(":")[4:]  # And the name.
+    region = target.transport.endpoint.resolved.region
+    return is_same_account and region in source.schema.replicas
+
+
+async def prepare(plan: Plan, spec: CopySpec) -> None:
+    source, target, _ = await open_ends(plan, spec, consistent=False)
+    if target is source and spec.if_exists == "replace":
+        cause = "inside one table it could replace items that are yet to be copied"
+        raise UsageError("Cannot use --if-exists replace", cause, "Use skip or fail, or change items with update")
+    if_exists = spec.if_exists or ("fail" if target is source else "replace")
+    await write_table(plan, target, if_exists, not spec.no_backup, spec.dry_run)
+    plan.done_verb = "would be copied" if spec.dry_run else "copied"

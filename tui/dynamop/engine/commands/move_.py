@@ -1,0 +1,58 @@
+"""Move: a copy that replaces nothing, and then a delete of each item that is still as it was read."""
+
+from functools import partial
+from typing import Any
+
+from dynamop.dynamo.metadata import ttl_attribute
+from dynamop.dynamo.table import Table
+from dynamop.engine.commands.copy_ import open_ends
+from dynamop.engine.commands.delete_ import check_all_is_meant
+from dynamop.engine.page import Skip
+from dynamop.engine.plan import SECOND_BACKUP, Plan
+from dynamop.engine.sinks.dry_run import DryRunSink
+from dynamop.engine.sinks.expiry import ExpiryCounter
+from dynamop.engine.sinks.move import MoveCopySink, MoveDeleteSink
+from dynamop.engine.specs import MoveSpec
+from dynamop.engine.steps.as_read import as_read
+from dynamop.engine.steps.own_writes import Recount
+from dynamop.model.errors import BadItem
+
+
+async def prepare(plan: Plan, spec: MoveSpec) -> None:
+    check_all_is_meant(spec, bool(spec.item_key))
+    source, target, transform = await open_ends(plan, spec, consistent=not spec.dry_run)
+    if transform:
+        transform.judge = partial(_judge, source if target is source else None)
+    is_backed_up, sinks = not (spec.no_backup or spec.dry_run), plan.pipeline.sinks
+    sinks.append(copying := MoveCopySink(source, target, is_backed_up, spec.dry_run))
+    if spec.dry_run:
+        sinks.append(DryRunSink(target))
+    else:
+        plan.will_change(source, is_backed_up)
+        if target is not source:
+            plan.will_change(target, is_backed_up)
+            copying.backup = SECOND_BACKUP
+        sinks.append(MoveDeleteSink(source, is_backed_up))
+    if is_backed_up:
+        sinks.append(Recount(source, kind=0))
+    if ttl := await ttl_attribute(target.transport, target.name):
+        sinks.append(ExpiryCounter(ttl))
+    plan.done_verb = "would be moved" if spec.dry_run else "moved"
+    plan.facts += [
+        ("Writes", f"nothing: a dry run against {target.name}" if spec.dry_run else f"{target.name}, replacing nothing"),
+        ("Deletes", "nothing" if spec.dry_run else f"each item from {source.name} once it is copied, if unchanged"),
+    ]
+    plan.estimate.add_lookups(source.mean_item_bytes)
+    for table in (source, target):
+        plan.estimate.add_writes(source.mean_item_bytes, len(table.schema.indexes))
+
+
+def _judge(one_table: Table | None, place: Any, made: list[bytes]) -> Skip | str | None:
+    if not made:
+        return Skip("dropped by a step, and left in the source")
+    try:
+        if one_table and one_table.keys.read(as_read(place)) in map(one_table.keys.checked, made):
+            return "it keeps its key, so it stays where it is"
+    except BadItem as error:
+        return str(error)
+    return None

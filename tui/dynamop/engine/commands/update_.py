@@ -1,0 +1,82 @@
+"""Update: a table, through steps and a review unless it is forced, back to itself."""
+
+from functools import partial
+from typing import Any
+
+import orjson
+
+from dynamop.dynamo.table import Table
+from dynamop.engine.commands.delete_ import add_review, check_all_is_meant
+from dynamop.engine.jobs.history import Story
+from dynamop.engine.page import Skip
+from dynamop.engine.plan import Plan
+from dynamop.engine.sinks.dry_run import DryRunSink
+from dynamop.engine.sinks.patch import PatchSink
+from dynamop.engine.specs import StepSpec, UpdateSpec
+from dynamop.engine.steps.as_read import as_read, read_items
+from dynamop.engine.steps.own_writes import OURS, Recount, WithoutOwnWrites
+from dynamop.engine.steps.setup import add_steps
+from dynamop.model.errors import BadItem, UsageError
+from dynamop.model.values import changed_names
+
+_CHANGED = Skip("changed")
+_SEGMENTS_AHEAD = 4  # Updating is far slower than reading, and what waits goes stale.
+
+
+def _is_repeatable(step: StepSpec) -> bool:
+    return step.name in ("remove", "drop", "null") or (step.name == "set" and "`" not in step.argument)
+
+
+async def prepare(plan: Plan, spec: UpdateSpec) -> None:
+    problem = f"Cannot update {spec.table}"
+    if not plan.has_steps:
+        raise UsageError(problem, "nothing says what to change", "Give --set, --remove or another step")
+    if spec.no_backup and (plan.supplied.map or not all(map(_is_repeatable, spec.steps))):
+        raise UsageError(problem, "the backup is what keeps these steps from applying twice", "Leave out --no-backup")
+    check_all_is_meant(spec, bool(spec.item_key))
+    table = await plan.open_table(spec.table)
+    plan.title = f"update {table.name}" + (" (dry run)" if spec.dry_run else "")
+    plan.is_reviewed = not (spec.force or spec.dry_run)
+    is_backed_up = not (spec.no_backup or spec.dry_run)
+    source = read_items(plan, table, spec.selection, spec.item_key, consistent=not spec.dry_run)
+    if is_backed_up and (plan.folder or spec.selection.index):  # An update can move an item on in an index.
+        plan.pipeline.steps.append(WithoutOwnWrites(table, _met_again))
+    transform = await add_steps(plan, table.schema.key_names, table.schema.key_names)
+    transform.judge, transform.is_reviewed = partial(_judge, table), plan.is_reviewed
+    if source:
+        source.width = source.widest = min(source.width, _SEGMENTS_AHEAD)
+    if plan.is_reviewed:
+        add_review(plan, source, spec.page_size, spec.no_count)
+    if spec.dry_run:
+        plan.done_verb = "would be updated"
+        plan.pipeline.sinks.append(DryRunSink(table, previewed=spec.page_size))
+    else:
+        plan.done_verb = "updated"
+        plan.will_change(table, is_backed_up)
+        guard = source.access.guard if source else None
+        plan.pipeline.sinks.append(PatchSink(table, as_read, _CHANGED, guard, is_backed_up))
+    if is_backed_up:
+        plan.pipeline.sinks.append(Recount(table, kind=2))
+    plan.estimate.add_writes(table.mean_item_bytes, len(table.schema.indexes))
+
+
+def _met_again(story: Story, item: bytes) -> Skip | None:
+    """An update that was begun is made again only if what it was to change is all as it was."""
+    old, new, now = (orjson.loads(text or b"{}") for text in (story.original, story.ours[-1], item))
+    names = set(changed_names(old, new))
+    if names.isdisjoint(changed_names(old, now)):
+        return None
+    return OURS if names.isdisjoint(changed_names(new, now)) else _CHANGED
+
+
+def _judge(table: Table, place: Any, made: list[bytes]) -> Skip | str | None:
+    if len(made) != 1:
+        return "the steps made several items of it; use copy or move for that" if made else None
+    changed = changed_names(orjson.loads(as_read(place)), orjson.loads(made[0]))
+    if moved := [name for name in changed if name in table.schema.key_names]:
+        return f"{moved[0]} is part of its key, which only move can change"
+    try:
+        table.keys.check_index_keys(made[0])
+    except BadItem as error:
+        return str(error)
+    return None if changed else Skip("unchanged")

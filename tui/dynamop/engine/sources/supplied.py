@@ -1,0 +1,31 @@
+"""Items that a Python caller hands over."""
+
+from collections.abc import Iterator
+from typing import Any
+
+from dynamop.engine.plan import Plan
+from dynamop.engine.sources.records import RecordSource
+from dynamop.files.records import Batch, Reader
+from dynamop.model.text import shorten
+
+
+class SuppliedReader(Reader):
+    name = "Python"
+
+    def __init__(self, batches: Iterator[list[Any]]) -> None:
+        """Each record is a typed item's JSON, or a BadItem."""
+        self._batches, self.convert = batches, bytes
+
+    def batches(self) -> Iterator[Batch]:
+        first = 1
+        for records in self._batches:
+            yield Batch([(n, n, None) for n in range(first, first + len(records))], records, 0)
+            first += len(records)
+
+
+def read_supplied(plan: Plan) -> Reader | None:
+    if plan.supplied.batches is None:
+        return None
+    reader = SuppliedReader(plan.supplied.batches)
+    plan.pipeline.source = RecordSource(reader, None)
+    return reader

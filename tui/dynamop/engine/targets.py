@@ -1,0 +1,107 @@
+"""The table that a job writes to: where it is, and making it when the job starts if it is missing."""
+
+import re
+from typing import Any
+
+from msgspec.structs import replace
+
+from dynamop.dynamo.creating import PlannedTable, once_active
+from dynamop.dynamo.refusals import NoSuchTable
+from dynamop.dynamo.table import Table
+from dynamop.engine.jobs.folder import ChangedTable
+from dynamop.engine.pipeline import Sink
+from dynamop.engine.plan import NOT_YET_MADE, Plan
+from dynamop.engine.run import Run
+from dynamop.engine.specs import TwoEndedSpec
+from dynamop.model.connection import Connection
+from dynamop.model.errors import UsageError
+from dynamop.model.schema import Capacity, Index, KeyAttribute, Schema
+
+_NEW_TABLE = Capacity(read=12_000, write=4_000)
+
+
+def parse_keys(text: str) -> tuple[KeyAttribute, ...]:
+    keys = []
+    for position, part in enumerate(text.split(",")):
+        match = re.fullmatch(r"\s*([^:]*[^:\s])\s*(?::\s*([SNBsnb])\s*)?", part)
+        if not match or position > 1 or match[1] in (key.name for key in keys):
+            raise UsageError(
+                f"Cannot use --key {text}",
+                "it is not one or two different names, each perhaps with the type S, N or B",
+                "Write it as in --key id, or --key customer:S,number:N",
+            )
+        keys.append(KeyAttribute(match[1], (match[2] or "S").upper(), is_sort=position == 1))
+    return tuple(keys)
+
+
+async def far_connection(plan: Plan) -> Connection:
+    """The second table's connection, which the job then stores in full so that it resumes anywhere."""
+    spec = plan.spec
+    assert isinstance(spec, TwoEndedSpec)
+    if not (spec.to_profile or spec.to_region or spec.to_endpoint_url):
+        return spec.connection
+    resolved = (await plan.next_workspace.connect(spec.to_connection)).endpoint.resolved
+    plan.spec = replace(spec, to_region=resolved.region, to_endpoint_url=resolved.endpoint_url)
+    plan.facts.append(("Target", ", ".join(filter(None, (resolved.profile, resolved.region, resolved.endpoint_url)))))
+    return spec.to_connection
+
+
+def _schema_to_make(name: str, keys: tuple[KeyAttribute, ...], like: Schema | None) -> Schema:
+    if not re.fullmatch(r"[A-Za-z0-9_.-]{3,255}", name):
+        raise UsageError(f"Cannot create {name}", "that is not a valid table name", "Use 3 to 255 letters, digits, _ - and .")
+    if keys:
+        indexes = [Index(None, keys[:1], keys[1:], _NEW_TABLE)]
+    elif like:
+        indexes = [replace(index, capacity=_NEW_TABLE, item_count=0, size_bytes=0) for index in (like.primary, *like.indexes)]
+    else:
+        raise UsageError(f"Cannot create {name}", "its key is not known", "Add --key pk[:TYPE][,sk[:TYPE]]")
+    return Schema(name, "", NOT_YET_MADE, "PLANNED", True, indexes[0], tuple(indexes[1:]))
+
+
+async def open_target(
+    plan: Plan, name: str, connection: Connection, create: bool, key: str | None, like: Schema | None = None
+) -> Table:
+    """With `create`, a missing table gets the keys that `key` names, or else the keys and indexes of `like`."""
+    if key and not create:
+        raise UsageError("Cannot use --key", "it describes a table to create", "Add --create, or leave it out")
+    keys = parse_keys(key) if key else ()
+    try:
+        table = await plan.open_table(name, connection)
+    except NoSuchTable as error:
+        if not create:
+            error.next_step += ", or add --create"
+            raise
+        transport = await plan.next_workspace.connect(connection)
+        table = plan.adopt(PlannedTable(transport, _schema_to_make(name, keys, like)), connection)
+        schema = table.schema
+        indexes = "".join(f"; index {index.name}" for index in schema.indexes)
+        plan.facts.append(("Creates", f"{name}, on demand: {', '.join(map(str, schema.primary.keys))}{indexes}"))
+    if keys and [key.name for key in keys] != list(table.schema.key_names):
+        cause = f"it exists, with the key {', '.join(map(str, table.schema.primary.keys))}"
+        raise UsageError(f"Cannot create {name}", cause, "Choose another name, or leave out --key")
+    if create and not getattr(plan.spec, "dry_run", False):
+        plan.pipeline.sinks.append(_Create(plan, table))
+    return table
+
+
+class _Create(Sink):
+    """Opens before the sinks that write the table. It stays when the job resumes, as marks go by position."""
+
+    def __init__(self, plan: Plan, table: Table) -> None:
+        self._table, self._subject = table, next(reversed(plan.subjects))
+
+    async def open(self, run: Run, mark: Any) -> None:
+        table, record = self._table, run.folder.record
+        if isinstance(table, PlannedTable):
+            await table.create()
+        elif table.schema.status == "CREATING":
+            table.schema = await once_active(table)
+
+        def known(changed: ChangedTable | None) -> ChangedTable | None:
+            is_new = changed and changed.identity == NOT_YET_MADE
+            return replace(changed, identity=table.schema.identity) if changed and is_new else changed
+
+        subjects = record.subjects | {self._subject: table.schema.identity}
+        run.folder.save_record(
+            replace(record, subjects=subjects, changed=known(record.changed), also_changed=known(record.also_changed))
+        )
