@@ -13,7 +13,11 @@ from dynamop.engine.specs import CopySpec, MoveSpec, TransferSpec, UpdateSpec
 
 create = flags.together(
     flags.switch("--create", help="Make the table to be written, on demand, if it is missing."),
-    flags.value("--key", metavar="PK[:TYPE][,SK[:TYPE]]", help="The new table's key. A type is S (the default), N or B."),
+    flags.value(
+        "--key",
+        metavar="PK[:TYPE][,SK[:TYPE]]",
+        help="The new table's key. A type is S (the default), N or B.",
+    ),
 )
 far_end = flags.together(
     flags.value("--to-profile", metavar="NAME", help="The second table's AWS profile."),

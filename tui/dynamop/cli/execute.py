@@ -22,10 +22,19 @@ from dynamop.files.input import stdin_has_data
 @flags.value("--concurrency", metavar="N", type=int, help="Commands at once. Default: 10.")
 @flags.value("--retries", metavar="N", type=click.IntRange(min=0), help="Further tries of a failed command.")
 @flags.switch("--continue", "continue_", help="Go on after a failure.")
-@flags.value("--timeout", metavar="SECONDS", type=click.FloatRange(0, 1e7, min_open=True), help="End a command that takes longer.")
+@flags.value(
+    "--timeout",
+    metavar="SECONDS",
+    type=click.FloatRange(0, 1e7, min_open=True),
+    help="End a command that takes longer.",
+)
 @flags.switch("--dry-run", help="Print what would run.")
-@flags.value("--err-log-path", metavar="FILE", type=click.Path(), help="Add each failed item here, with its stderr.")
-@flags.value("--output-log-path", metavar="FILE", type=click.Path(), help="Add the commands' stdout here too.")
+@flags.value(
+    "--err-log-path", metavar="FILE", type=click.Path(), help="Add each failed item here, with its stderr."
+)
+@flags.value(
+    "--output-log-path", metavar="FILE", type=click.Path(), help="Add the commands' stdout here too."
+)
 @flags.job
 @click.pass_context
 def exec_command(context: click.Context, /, **given: Any) -> int:

@@ -35,10 +35,13 @@ def show_changes(pairs: list[tuple[bytes, bytes]], schema: Schema, width: int) -
     rows = [[*schema.key_names, ""]]
     for old, new in (map(orjson.loads, pair) for pair in pairs):
         changes = (
-            f"{name}: " + " → ".join(value_text(item[name]) if name in item else "(none)" for item in (old, new))
+            f"{name}: "
+            + " → ".join(value_text(item[name]) if name in item else "(none)" for item in (old, new))
             for name in changed_names(old, new)
         )
-        rows.append([*(value_text(old[name]) for name in schema.key_names), shorten(", ".join(changes), width * 3)])
+        rows.append(
+            [*(value_text(old[name]) for name in schema.key_names), shorten(", ".join(changes), width * 3)]
+        )
     return aligned(rows)
 
 

@@ -24,7 +24,9 @@ class _Created(msgspec.Struct):
 
 def _definition(schema: Schema) -> dict[str, Any]:
     def key_schema(index: Index) -> list[dict[str, str]]:
-        return [{"AttributeName": key.name, "KeyType": "RANGE" if key.is_sort else "HASH"} for key in index.keys]
+        return [
+            {"AttributeName": key.name, "KeyType": "RANGE" if key.is_sort else "HASH"} for key in index.keys
+        ]
 
     def secondary(index: Index) -> dict[str, Any]:
         included = {"NonKeyAttributes": index.included} if index.included else {}
@@ -36,7 +38,9 @@ def _definition(schema: Schema) -> dict[str, Any]:
         "TableName": schema.name,
         "BillingMode": "PAY_PER_REQUEST",
         "KeySchema": key_schema(schema.primary),
-        "AttributeDefinitions": [{"AttributeName": name, "AttributeType": kind} for name, kind in types.items()],
+        "AttributeDefinitions": [
+            {"AttributeName": name, "AttributeType": kind} for name, kind in types.items()
+        ],
         "GlobalSecondaryIndexes": [secondary(index) for index in schema.indexes if index.is_global],
         "LocalSecondaryIndexes": [secondary(index) for index in schema.indexes if not index.is_global],
     }
@@ -73,5 +77,7 @@ class PlannedTable(Table):
                 raise
         made = await once_active(self)
         if made.primary.keys != self.schema.primary.keys or not await super().is_empty():
-            raise DynamopError(f"Cannot create {self.name}", "someone else has just made it", "Check it, and run this again")
+            raise DynamopError(
+                f"Cannot create {self.name}", "someone else has just made it", "Check it, and run this again"
+            )
         self.schema, self.is_made = made, True

@@ -57,7 +57,9 @@ class Comparison:
     def key(self, item: bytes) -> bytes:
         """Raises KeyError."""
         values = _attributes(item)
-        named = [(name, _canonical(msgspec.json.decode(values[name]))) for name in self.key_names or sorted(values)]
+        named = [
+            (name, _canonical(msgspec.json.decode(values[name]))) for name in self.key_names or sorted(values)
+        ]
         return hashlib.blake2b(orjson.dumps(named), digest_size=16).digest()
 
     def add(self, rows: list[tuple[bytes, int, bytes]]) -> None:
@@ -72,7 +74,10 @@ class Comparison:
         with _explained():
             self._db.execute("CREATE INDEX IF NOT EXISTS by_key ON item (key, side)")
             for key, *rows in self._db.execute(_BY_KEY, (after,)):
-                a, b = (row and find("SELECT json FROM item WHERE rowid = ?", (row,)).fetchone()[0] for row in rows)
+                a, b = (
+                    row and find("SELECT json FROM item WHERE rowid = ?", (row,)).fetchone()[0]
+                    for row in rows
+                )
                 yield key, a, b
 
 
@@ -81,7 +86,9 @@ def _explained() -> Iterator[None]:
     try:
         yield
     except sqlite3.OperationalError as error:
-        raise DynamopError("Cannot store the items to compare", str(error), "Free space in DYNAMOP_HOME and TMPDIR") from error
+        raise DynamopError(
+            "Cannot store the items to compare", str(error), "Free space in DYNAMOP_HOME and TMPDIR"
+        ) from error
 
 
 class SideSink(Sink):
@@ -112,7 +119,7 @@ class SideSink(Sink):
 
 
 class DifferenceSource(Source):
-    """An item for each difference: `diff`, `key`, the `attributes` that changed, and the items `a` and `b`."""
+    """An item for each difference: `diff`, `key`, the `attributes` that changed, `a` and `b`."""
 
     def __init__(self, comparison: Comparison, cursor: str | None) -> None:
         self._comparison, self.start = comparison, orjson.loads(cursor)["$after"] if cursor else ""

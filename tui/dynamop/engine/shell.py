@@ -19,15 +19,16 @@ _LONGEST_VARIABLE = 120_000  # Linux refuses one over 128 KB.
 # Names that steer the shell, the loader, or the programs that commands commonly run.
 _RESERVED = re.compile(
     r"""
-      (LD|DYLD|BASH|LC|AWS|DYNAMOP|DDBAT|GIT|SSH|SSL|OPENSSL|CURL|NODE|XDG|GLIBC|MALLOC|SUDO|DOCKER|GEM|BUNDLE
-        |JAVA|JDK|PIP|UV|PHP|LUA|DOTNET|KRB5|TAR|MYSQL|GOOGLE|CLOUDSDK|AZURE|BOTO|(?i:npm_config))_\w*
-    | (PYTHON|PERL|RUBY|LESS|HIST|PG[A-Z]|KUBE|TERM)\w*
+      (LD|DYLD|BASH|LC|AWS|DYNAMOP|DDBAT|GIT|SSH|SSL|OPENSSL|CURL|NODE|XDG|GLIBC|MALLOC|SUDO|DOCKER|GEM
+        |BUNDLE|JAVA|JDK|PIP|UV|PHP|LUA|DOTNET|KRB5|TAR|MYSQL|GOOGLE|CLOUDSDK|AZURE|BOTO|(?i:npm_config))_\w*
+    | (PYTHON|PERL|RUBY|PG[A-Z]|KUBE|TERMINFO|TERMCAP|HISTFILE|LESSOPEN|LESSCLOSE)\w*
     | \w*(PATH|_OPTIONS|_OPTS|_CA_BUNDLE|PAGER|ASKPASS|(?i:_proxy))
-    | _\w* | PS[0-4] | ENV | IFS | HOME | SHELL | SHELLOPTS | BASH | BASHOPTS | BASHPID | PWD | OLDPWD | SHLVL
-    | TMPDIR | TMP | TEMP | TZ | TZDIR | LANG | LANGUAGE | USER | LOGNAME | UID | EUID | PPID | EDITOR | VISUAL
-    | BROWSER | DISPLAY | PROMPT_COMMAND | GLOBIGNORE | EXECIGNORE | POSIXLY_CORRECT | TMOUT | FUNCNEST | OPTIND
-    | RANDOM | SRANDOM | SECONDS | LINENO | GROUPS | HOSTALIASES | LOCALDOMAIN | GNUPGHOME | ZDOTDIR | WGETRC
-    | NETRC | PHPRC | SSLKEYLOGFILE | MAKEFLAGS | MAKEFILES | GOFLAGS | GOPROXY | CC | CXX | GZIP | auto_resume
+    | _\w* | PS[0-4] | ENV | IFS | HOME | SHELL | SHELLOPTS | BASH | BASHOPTS | BASHPID | PWD | OLDPWD
+    | SHLVL | TMPDIR | TMP | TEMP | TZ | TZDIR | LANG | LANGUAGE | USER | LOGNAME | UID | EUID | PPID
+    | EDITOR | VISUAL | BROWSER | DISPLAY | PROMPT_COMMAND | GLOBIGNORE | EXECIGNORE | POSIXLY_CORRECT
+    | TMOUT | FUNCNEST | OPTIND | RANDOM | SRANDOM | SECONDS | LINENO | GROUPS | HOSTALIASES | LOCALDOMAIN
+    | GNUPGHOME | ZDOTDIR | WGETRC | NETRC | PHPRC | SSLKEYLOGFILE | MAKEFLAGS | MAKEFILES | GOFLAGS
+    | GOPROXY | CC | CXX | GZIP | TERM | LESS | auto_resume
     """,
     re.VERBOSE,
 )
@@ -55,10 +56,14 @@ class Command:
         texts = {WHOLE_ITEM: plain_line(item)}
         for attribute, value in orjson.loads(item).items():
             if (name := variable_name(attribute)) and (name == attribute or name not in texts):
-                texts[name] = (value["S"] if "S" in value else value.get("N") or value.get("B") or value_text(value)).encode()
+                texts[name] = (
+                    value["S"] if "S" in value else value.get("N") or value.get("B") or value_text(value)
+                ).encode()
         unfit = {name for name, text in texts.items() if len(text) > _LONGEST_VARIABLE or 0 in text}
         for name in unfit & self._mentioned:
-            raise BadItem(f"${name} would hold a NUL or over {_LONGEST_VARIABLE:,} bytes, which no variable can")
+            raise BadItem(
+                f"${name} would hold a NUL or over {_LONGEST_VARIABLE:,} bytes, which no variable can"
+            )
         return {name.encode(): text for name, text in texts.items() if name not in unfit}
 
     def run(self, variables: dict[bytes, bytes], stdout: int, stderr: int) -> str | None:
@@ -70,7 +75,11 @@ class Command:
                 self._environment | variables,
                 file_actions=[
                     (os.POSIX_SPAWN_OPEN, 0, os.devnull, os.O_RDONLY, 0),
-                    *((os.POSIX_SPAWN_DUP2, own, its) for own, its in ((stdout, 1), (stderr, 2)) if own != its),
+                    *(
+                        (os.POSIX_SPAWN_DUP2, own, its)
+                        for own, its in ((stdout, 1), (stderr, 2))
+                        if own != its
+                    ),
                 ],
                 setsid=True,  # Ctrl-C lets it finish, and a timeout ends its children too.
                 setsigdef=(signal.SIGPIPE, signal.SIGXFSZ),
@@ -86,7 +95,13 @@ class Command:
             timer.cancel()
         if code and timed_out and timed_out.is_set():
             return f"the command timed out after {self._timeout:g} s"
-        return f"the command exited with {code}" if code > 0 else f"signal {-code} ended the command" if code else None
+        return (
+            f"the command exited with {code}"
+            if code > 0
+            else f"signal {-code} ended the command"
+            if code
+            else None
+        )
 
 
 def _end(group: int, timed_out: threading.Event) -> None:

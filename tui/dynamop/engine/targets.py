@@ -21,7 +21,7 @@ _NEW_TABLE = Capacity(read=12_000, write=4_000)
 
 
 def parse_keys(text: str) -> tuple[KeyAttribute, ...]:
-    keys = []
+    keys: list[KeyAttribute] = []
     for position, part in enumerate(text.split(",")):
         match = re.fullmatch(r"\s*([^:]*[^:\s])\s*(?::\s*([SNBsnb])\s*)?", part)
         if not match or position > 1 or match[1] in (key.name for key in keys):
@@ -42,17 +42,26 @@ async def far_connection(plan: Plan) -> Connection:
         return spec.connection
     resolved = (await plan.next_workspace.connect(spec.to_connection)).endpoint.resolved
     plan.spec = replace(spec, to_region=resolved.region, to_endpoint_url=resolved.endpoint_url)
-    plan.facts.append(("Target", ", ".join(filter(None, (resolved.profile, resolved.region, resolved.endpoint_url)))))
+    plan.facts.append(
+        ("Target", ", ".join(filter(None, (resolved.profile, resolved.region, resolved.endpoint_url))))
+    )
     return spec.to_connection
 
 
 def _schema_to_make(name: str, keys: tuple[KeyAttribute, ...], like: Schema | None) -> Schema:
     if not re.fullmatch(r"[A-Za-z0-9_.-]{3,255}", name):
-        raise UsageError(f"Cannot create {name}", "that is not a valid table name", "Use 3 to 255 letters, digits, _ - and .")
+        raise UsageError(
+            f"Cannot create {name}",
+            "that is not a valid table name",
+            "Use 3 to 255 letters, digits, _ - and .",
+        )
     if keys:
         indexes = [Index(None, keys[:1], keys[1:], _NEW_TABLE)]
     elif like:
-        indexes = [replace(index, capacity=_NEW_TABLE, item_count=0, size_bytes=0) for index in (like.primary, *like.indexes)]
+        indexes = [
+            replace(index, capacity=_NEW_TABLE, item_count=0, size_bytes=0)
+            for index in (like.primary, *like.indexes)
+        ]
     else:
         raise UsageError(f"Cannot create {name}", "its key is not known", "Add --key pk[:TYPE][,sk[:TYPE]]")
     return Schema(name, "", NOT_YET_MADE, "PLANNED", True, indexes[0], tuple(indexes[1:]))
@@ -61,9 +70,11 @@ def _schema_to_make(name: str, keys: tuple[KeyAttribute, ...], like: Schema | No
 async def open_target(
     plan: Plan, name: str, connection: Connection, create: bool, key: str | None, like: Schema | None = None
 ) -> Table:
-    """With `create`, a missing table gets the keys that `key` names, or else the keys and indexes of `like`."""
+    """With `create`, a missing table gets the keys that `key` names, or else is made like `like`."""
     if key and not create:
-        raise UsageError("Cannot use --key", "it describes a table to create", "Add --create, or leave it out")
+        raise UsageError(
+            "Cannot use --key", "it describes a table to create", "Add --create, or leave it out"
+        )
     keys = parse_keys(key) if key else ()
     try:
         table = await plan.open_table(name, connection)
@@ -75,7 +86,9 @@ async def open_target(
         table = plan.adopt(PlannedTable(transport, _schema_to_make(name, keys, like)), connection)
         schema = table.schema
         indexes = "".join(f"; index {index.name}" for index in schema.indexes)
-        plan.facts.append(("Creates", f"{name}, on demand: {', '.join(map(str, schema.primary.keys))}{indexes}"))
+        plan.facts.append(
+            ("Creates", f"{name}, on demand: {', '.join(map(str, schema.primary.keys))}{indexes}")
+        )
     if keys and [key.name for key in keys] != list(table.schema.key_names):
         cause = f"it exists, with the key {', '.join(map(str, table.schema.primary.keys))}"
         raise UsageError(f"Cannot create {name}", cause, "Choose another name, or leave out --key")
@@ -103,5 +116,10 @@ class _Create(Sink):
 
         subjects = record.subjects | {self._subject: table.schema.identity}
         run.folder.save_record(
-            replace(record, subjects=subjects, changed=known(record.changed), also_changed=known(record.also_changed))
+            replace(
+                record,
+                subjects=subjects,
+                changed=known(record.changed),
+                also_changed=known(record.also_changed),
+            )
         )

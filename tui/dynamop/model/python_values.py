@@ -92,7 +92,9 @@ def from_python(value: Any, depth: int = 1) -> Value:
     if isinstance(value, str):
         return {"S": str.__str__(value)}
     if isinstance(value, int | float | Decimal):
-        return {"N": checked_number(float.__repr__(value) if isinstance(value, float) else str(Decimal(value)))}
+        return {
+            "N": checked_number(float.__repr__(value) if isinstance(value, float) else str(Decimal(value)))
+        }
     if isinstance(value, bytes | bytearray | memoryview) or hasattr(value, "__bytes__"):  # boto3's Binary
         return {"B": base64.b64encode(bytes(value)).decode()}
     if isinstance(value, set | frozenset):

@@ -24,7 +24,9 @@ async def open_ends(plan: Plan, spec: TransferSpec, consistent: bool) -> Ends:
     """All but the sinks that write."""
     source = await plan.open_table(spec.table)
     read_items(plan, source, spec.selection, spec.item_key, consistent)
-    target = await open_target(plan, spec.to, await far_connection(plan), spec.create, spec.key, source.schema)
+    target = await open_target(
+        plan, spec.to, await far_connection(plan), spec.create, spec.key, source.schema
+    )
     plan.title = f"{spec.command} {source.name} → {target.name}" + (" (dry run)" if spec.dry_run else "")
     problem = f"Will not {spec.command} {source.name} onto itself"
     if target.schema.identity == source.schema.identity:
@@ -35,12 +37,18 @@ async def open_ends(plan: Plan, spec: TransferSpec, consistent: bool) -> Ends:
             next_step = "Name another table with --to, or change a key with a step such as --set"
             raise UsageError(problem, "both ends are one table, and no step changes a key", next_step)
         if spec.no_backup:
-            raise UsageError(problem, "the backup is what tells its copies from the rest", "Leave out --no-backup")
+            raise UsageError(
+                problem, "the backup is what tells its copies from the rest", "Leave out --no-backup"
+            )
         if not spec.dry_run:
-            plan.pipeline.steps.append(WithoutOwnWrites(source, lambda story, _: OURS if story.ours[-1] else None))
+            plan.pipeline.steps.append(
+                WithoutOwnWrites(source, lambda story, _: OURS if story.ours[-1] else None)
+            )
     elif _are_replicas(source, target):
         raise UsageError(problem, "the two are replicas of one global table", "Name another table with --to")
-    transform = await add_steps(plan, source.schema.key_names, target.schema.key_names) if plan.has_steps else None
+    transform = (
+        await add_steps(plan, source.schema.key_names, target.schema.key_names) if plan.has_steps else None
+    )
     return Ends(source, target, transform)
 
 
@@ -54,7 +62,9 @@ async def prepare(plan: Plan, spec: CopySpec) -> None:
     source, target, _ = await open_ends(plan, spec, consistent=False)
     if target is source and spec.if_exists == "replace":
         cause = "inside one table it could replace items that are yet to be copied"
-        raise UsageError("Cannot use --if-exists replace", cause, "Use skip or fail, or change items with update")
+        raise UsageError(
+            "Cannot use --if-exists replace", cause, "Use skip or fail, or change items with update"
+        )
     if_exists = spec.if_exists or ("fail" if target is source else "replace")
     await write_table(plan, target, if_exists, not spec.no_backup, spec.dry_run)
     plan.done_verb = "would be copied" if spec.dry_run else "copied"

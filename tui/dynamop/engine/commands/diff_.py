@@ -22,7 +22,9 @@ async def prepare(plan: Plan, spec: DiffSpec) -> None:
     if spec.start_key or spec.limit:
         raise UsageError("Cannot compare a part", "the rest would look missing", "Use dynamop resume")
     if any(is_same_file(side, spec.output) for side in sides):
-        raise UsageError("Will not write the differences there", "it is one of the inputs", "Name another file")
+        raise UsageError(
+            "Will not write the differences there", "it is one of the inputs", "Name another file"
+        )
     tables: dict[str | int, Table] = {}
     for number, side in enumerate(sides):
         if side.startswith(TABLE_PREFIX):
@@ -30,8 +32,12 @@ async def prepare(plan: Plan, spec: DiffSpec) -> None:
             tables[number] = await plan.open_table(side.removeprefix(TABLE_PREFIX), connection)
     schema = next((table.schema for table in tables.values()), None)
     if not spec.key and len({table.schema.key_names for table in tables.values()}) > 1:
-        raise UsageError("Cannot compare", "the tables have different keys", "Say what identifies an item with --key")
-    names = tuple(key.name for key in parse_keys(spec.key)) if spec.key else schema.key_names if schema else ()
+        raise UsageError(
+            "Cannot compare", "the tables have different keys", "Say what identifies an item with --key"
+        )
+    names = (
+        tuple(key.name for key in parse_keys(spec.key)) if spec.key else schema.key_names if schema else ()
+    )
     if not names:
         plan.warnings.append("Without --key, a changed item is shown as one missing and one extra.")
 
@@ -51,4 +57,4 @@ async def prepare(plan: Plan, spec: DiffSpec) -> None:
     write_file(plan, spec.output, spec.writing, ("diff",))
     plan.pipeline.sinks[-1] = ForPart(2, plan.pipeline.sinks[-1])
     plan.title = "diff " + " ".join(os.path.basename(side) for side in sides)
-    plan.done_verb = "different"
+    plan.done_verb, plan.fails_if_any_written = "different", True

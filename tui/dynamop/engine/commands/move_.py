@@ -39,8 +39,16 @@ async def prepare(plan: Plan, spec: MoveSpec) -> None:
         sinks.append(ExpiryCounter(ttl))
     plan.done_verb = "would be moved" if spec.dry_run else "moved"
     plan.facts += [
-        ("Writes", f"nothing: a dry run against {target.name}" if spec.dry_run else f"{target.name}, replacing nothing"),
-        ("Deletes", "nothing" if spec.dry_run else f"each item from {source.name} once it is copied, if unchanged"),
+        (
+            "Writes",
+            f"nothing: a dry run against {target.name}"
+            if spec.dry_run
+            else f"{target.name}, replacing nothing",
+        ),
+        (
+            "Deletes",
+            "nothing" if spec.dry_run else f"each item from {source.name} once it is copied, if unchanged",
+        ),
     ]
     plan.estimate.add_lookups(source.mean_item_bytes)
     for table in (source, target):

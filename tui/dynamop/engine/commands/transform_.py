@@ -16,13 +16,17 @@ from dynamop.model.errors import UsageError
 
 def is_same_file(source: str, output: str) -> bool:
     with contextlib.suppress(OSError):
-        return not is_stream(output) and os.path.samestat(os.stat(0 if source == "-" else source), os.stat(output))
+        return not is_stream(output) and os.path.samestat(
+            os.stat(0 if source == "-" else source), os.stat(output)
+        )
     return False
 
 
 async def prepare(plan: Plan, spec: TransformSpec) -> None:
     if "://" in spec.input and spec.input == spec.output:
-        raise UsageError(f"Will not replace {spec.input}", "a stopped job would leave it partial", "Write another object")
+        raise UsageError(
+            f"Will not replace {spec.input}", "a stopped job would leave it partial", "Write another object"
+        )
     reader = await read_file(plan, spec.input, spec.reading, None)
     if plan.has_steps:
         await add_steps(plan)

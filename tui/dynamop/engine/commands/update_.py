@@ -32,7 +32,9 @@ async def prepare(plan: Plan, spec: UpdateSpec) -> None:
     if not plan.has_steps:
         raise UsageError(problem, "nothing says what to change", "Give --set, --remove or another step")
     if spec.no_backup and (plan.supplied.map or not all(map(_is_repeatable, spec.steps))):
-        raise UsageError(problem, "the backup is what keeps these steps from applying twice", "Leave out --no-backup")
+        raise UsageError(
+            problem, "the backup is what keeps these steps from applying twice", "Leave out --no-backup"
+        )
     check_all_is_meant(spec, bool(spec.item_key))
     table = await plan.open_table(spec.table)
     plan.title = f"update {table.name}" + (" (dry run)" if spec.dry_run else "")

@@ -44,11 +44,13 @@ class CommandSink(Sink, Step):
 
     async def open(self, run: Run, mark: Any) -> None:
         self._run, self._position = run, self._source.start
-        self._output_log, self._error_log = map(self._open_log, (self._spec.output_log_path, self._spec.err_log_path))
+        self._output_log, self._error_log = map(
+            self._open_log, (self._spec.output_log_path, self._spec.err_log_path)
+        )
 
     def _open_log(self, path: str | None) -> IO[bytes] | None:
         with os_errors(f"Cannot write {path}"):
-            return self._files.enter_context(open(path, "ab", buffering=0)) if path else None  # noqa: SIM115
+            return self._files.enter_context(open(path, "ab", buffering=0)) if path else None
 
     async def apply(self, pages: Pages, run: Run) -> Pages:
         async for page in pages:
@@ -83,7 +85,11 @@ class CommandSink(Sink, Step):
         if cause and not self._spec.continue_:
             self._failure = cause
         if cause and self._error_log:
-            entry = {"cause": cause, "stderr": errors.decode(errors="replace"), REJECTED: orjson.Fragment(plain_line(item))}
+            entry = {
+                "cause": cause,
+                "stderr": errors.decode(errors="replace"),
+                REJECTED: orjson.Fragment(plain_line(item)),
+            }
             with os_errors(f"Cannot write {self._spec.err_log_path}"):
                 write_all(self._error_log.fileno(), orjson.dumps(entry) + b"\n")
         return cause
@@ -92,8 +98,14 @@ class CommandSink(Sink, Step):
         """A stream that is logged is passed on when its command ends, in one piece."""
         if not (self._output_log or self._error_log):
             return self._command.run(variables, 1, 2), b""
-        with os_errors("Cannot pass on the command's output"), tempfile.TemporaryFile() as out, tempfile.TemporaryFile() as err:
-            cause = self._command.run(variables, out.fileno() if self._output_log else 1, err.fileno() if self._error_log else 2)
+        with (
+            os_errors("Cannot pass on the command's output"),
+            tempfile.TemporaryFile() as out,
+            tempfile.TemporaryFile() as err,
+        ):
+            cause = self._command.run(
+                variables, out.fileno() if self._output_log else 1, err.fileno() if self._error_log else 2
+            )
             with self._printing:
                 _pass_on(out, 1, *([self._output_log.fileno()] if self._output_log else []))
                 return cause, _pass_on(err, 2)[-_LOGGED_ERROR_BYTES:]
@@ -120,7 +132,7 @@ class CommandSink(Sink, Step):
     def _cut(self, page: Page, begun: int) -> None:
         progress = self._run.checkpoint.progress
         head = page.split(begun)[0] if begun else Page([], [], self._position, progress, Counts())
-        for name in Page.__slots__:  # type: ignore[attr-defined]
+        for name in Page.__slots__:
             setattr(page, name, getattr(head, name))
         self._is_cut = True
 
@@ -128,7 +140,9 @@ class CommandSink(Sink, Step):
         await asyncio.to_thread(self._threads.shutdown, cancel_futures=True)
         self._files.close()
         if self._failure:
-            next_step = "Add --continue to go on past failures. To run the failed items again, give their file to -i"
+            next_step = (
+                "Add --continue to go on past failures. To run the failed items again, give their file to -i"
+            )
             raise DynamopError("Stopped at the first failure", self._failure, next_step)
 
 
@@ -153,7 +167,9 @@ class CommandPreviewSink(Sink):
         lines, fates = [], {}
         for at, item in enumerate(page.items):
             try:
-                variables = {name.decode(): text.decode() for name, text in self._command.variables(item).items()}
+                variables = {
+                    name.decode(): text.decode() for name, text in self._command.variables(item).items()
+                }
             except BadItem as error:
                 fates[at] = str(error)
                 continue

@@ -15,7 +15,9 @@ from dynamop.model.errors import BadItem
 from dynamop.model.keys import Key, encode_key, key_identity
 
 _COLLIDES = "the target has a different item with its key, so it stays in the source"
-_CHANGED = "someone changed or deleted it after it was read, so the source is left alone; the target has the copy"
+_CHANGED = (
+    "someone changed or deleted it after it was read, so the source is left alone; the target has the copy"
+)
 _PARTLY_COPIED = "it was copied, but another item made from the same one was not, so that stays in the source"
 _ORIGINS = "origins.jsonl"  # Which source item each copy was made from.
 
@@ -40,11 +42,13 @@ class MoveCopySink(TableSink):
         return encode_key(key)[:-1] + b',"$from":%b}' % orjson.dumps({"S": source_key})
 
     def _is_own_copy(self, key: Key, place: Any, current: bytes) -> bool:
-        """Whether an earlier run wrote this for the same source item. A script may not make it twice alike."""
+        """Whether an earlier run wrote this for the same source item. A script may vary its results."""
         if not self._histories:
             return False
         written, origin = (history.story(key) for history in self._histories)
-        return bool(written and origin and written.is_ours(current) and origin.ours[-1] == self._origin(key, place))
+        return bool(
+            written and origin and written.is_ours(current) and origin.ours[-1] == self._origin(key, place)
+        )
 
     def _keys(self, page: Page) -> list[Key]:
         """Of two items with one key, the first goes and the second stays."""
@@ -79,7 +83,9 @@ class MoveCopySink(TableSink):
                 elif self.table is self._source or not same_bytes(current, item):
                     fates[at] = _COLLIDES
             if self.backed_up:
-                await self._origins.record(change(None, self._origin(keys[at], page.places[at])) for at in swaps)
+                await self._origins.record(
+                    change(None, self._origin(keys[at], page.places[at])) for at in swaps
+                )
             page.remove(fates | (await self.swap_all(swaps, _COLLIDES) if self.changes_table else {}))
 
     async def close(self, complete: bool) -> None:
@@ -94,5 +100,7 @@ class MoveDeleteSink(TableSink):
         firsts: dict[int, int] = {}  # Items made from one share its place.
         leaders = [firsts.setdefault(id(place), at) for at, place in enumerate(page.places)]
         olds = {at: as_read(page.places[at]) for at in firsts.values()}
-        fates = await self.swap_all({at: (self.table.keys.read(old), old, None) for at, old in olds.items()}, _CHANGED)
+        fates = await self.swap_all(
+            {at: (self.table.keys.read(old), old, None) for at, old in olds.items()}, _CHANGED
+        )
         page.remove({at: fates[leader] for at, leader in enumerate(leaders) if leader in fates})

@@ -6,7 +6,6 @@ from typing import Any
 from dynamop.engine.plan import Plan
 from dynamop.engine.sources.records import RecordSource
 from dynamop.files.records import Batch, Reader
-from dynamop.model.text import shorten
 
 
 class SuppliedReader(Reader):

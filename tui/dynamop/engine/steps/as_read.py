@@ -34,7 +34,9 @@ class _FetchAsRead(Fetch):
     async def apply(self, pages: Pages, run: "Run") -> Pages:
         async for page in pages:
             await read_whole_items(self.table, page)
-            page.places = [_Fetched(place[0], item) for place, item in zip(page.places, page.items, strict=True)]
+            page.places = [
+                _Fetched(place[0], item) for place, item in zip(page.places, page.items, strict=True)
+            ]
             yield page
 
 

@@ -43,7 +43,9 @@ def disguised(value: Value, disguise: Disguise) -> Value:
     if kind in ("SS", "NS", "BS"):
         members = list({identity(new): new for new in (disguise(kind[0], old) for old in body)}.values())
         made = type_of(members[0])
-        return {made + "S": [member[made] for member in members]} if made in ("S", "N", "B") else {"L": members}
+        return (
+            {made + "S": [member[made] for member in members]} if made in ("S", "N", "B") else {"L": members}
+        )
     return value if kind == "NULL" else disguise(kind, body)
 
 
@@ -99,7 +101,9 @@ def fake(step: StepSpec, text: str, salt: str) -> Disguise:
     faker, name = _faker(), _faker_name(text)
     known = {word for provider in faker.get_providers() for word in dir(provider) if word[0] != "_"}
     if name not in known or not callable(make := getattr(faker, name, None)):
-        next_step = did_you_mean(name, known, "Choose one such as email, name, phone_number, address or company")
+        next_step = did_you_mean(
+            name, known, "Choose one such as email, name, phone_number, address or company"
+        )
         raise bad_step(step, f"Faker has no {name}", next_step)
     is_tagged = is_always_unique(text) and name != "uuid4"
 
@@ -115,10 +119,14 @@ def fake(step: StepSpec, text: str, salt: str) -> Disguise:
             start, at, domain = str(made).partition("@")
             return {"S": f"{start}{'.' if _IDENTIFIERS.search(name) else ' '}{tag}{at}{domain}"}
         is_plain = isinstance(made, str | int | float | Decimal | bytes)
-        return from_python(made if is_plain else made.isoformat() if hasattr(made, "isoformat") else str(made))
+        return from_python(
+            made if is_plain else made.isoformat() if hasattr(made, "isoformat") else str(made)
+        )
 
     try:
         faked("S", "")
     except Exception:
-        raise bad_step(step, f"Faker's {name} needs arguments or another library", "Choose another kind") from None
+        raise bad_step(
+            step, f"Faker's {name} needs arguments or another library", "Choose another kind"
+        ) from None
     return faked

@@ -87,7 +87,7 @@ def _setter(step: StepSpec) -> Edit:
         operand = tree.Literal(typed_value(parse_json(text), len(path))) if is_json else parse_operand(text)
     except (BadItem, FilterError) as error:
         cause = error.cause if isinstance(error, FilterError) else str(error)
-        hint = "Give one value: 'text' in quotes, a number, JSON or `another` attribute. To calculate, use --compute"
+        hint = "Give one value: 'text', a number, JSON or `another` attribute. To calculate, use --compute"
         raise bad_step(step, cause, hint) from None
     if isinstance(operand, tree.Size):
         raise bad_step(step, "size() is not a value", "Use --compute with len()")
@@ -125,7 +125,9 @@ def _edits(step: StepSpec, salt: str) -> Iterator[tuple[str, Edit]]:
         yield from ((label(step, path), partial(_remove, path)) for path in listed_paths(step))
     else:
         change = _change(step, salt)
-        yield from ((label(step, path), partial(_replace, whole_values(path), change)) for path in targets(step))
+        yield from (
+            (label(step, path), partial(_replace, whole_values(path), change)) for path in targets(step)
+        )
 
 
 @lru_cache(16)

@@ -49,7 +49,9 @@ def language(step: StepSpec) -> str | None:
     if step.name != "transform":
         return {"script": "node", "python": "python", "compute": "python"}.get(step.name)
     if Path(step.argument).suffix not in _LANGUAGES:
-        raise bad_step(step, "it is not a .js, .ts or .py file", "For code on the command line, use -s or --python")
+        raise bad_step(
+            step, "it is not a .js, .ts or .py file", "For code on the command line, use -s or --python"
+        )
     if not os.path.isfile(step.argument):
         raise bad_step(step, "there is no such file", "Check the path")
     return _LANGUAGES[Path(step.argument).suffix]
@@ -58,11 +60,16 @@ def language(step: StepSpec) -> str | None:
 def _node(steps: tuple[StepSpec, ...]) -> list[str]:
     node = shutil.which("node")
     if not node:
-        raise DynamopError("Cannot run JavaScript", "there is no node on the PATH", "Install Node.js, or use --python")
+        raise DynamopError(
+            "Cannot run JavaScript", "there is no node on the PATH", "Install Node.js, or use --python"
+        )
     command = [node, "--no-warnings", "--max-semi-space-size=16"]
     if typed := [step for step in steps if step.name == "transform" and step.argument.endswith("ts")]:
         version = subprocess.run([node, "--version"], capture_output=True, text=True).stdout.strip()
-        if tuple(int(part) for part in version.lstrip("v").split(".")[:2] if part.isdigit()) < _TYPESCRIPT_SINCE:
+        if (
+            tuple(int(part) for part in version.lstrip("v").split(".")[:2] if part.isdigit())
+            < _TYPESCRIPT_SINCE
+        ):
             cause = f"TypeScript needs Node.js 22.6 or later, and this is {version}"
             raise bad_step(typed[0], cause, "Upgrade Node.js, or compile the file to .js")
         command.append("--experimental-strip-types")

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 from dynamop.dynamo.table import Table
 from dynamop.engine.jobs.history import History, Story
-from dynamop.engine.page import Page, Skip
+from dynamop.engine.page import Skip
 from dynamop.engine.pipeline import Pages, Sink, Step
 
 if TYPE_CHECKING:
@@ -29,7 +29,9 @@ class WithoutOwnWrites(Step):
                 history.catch_up()
                 fates = {}
                 for at, item in enumerate(page.items):
-                    if (story := history.story(self._table.keys.read(item))) and (fate := self._fate(story, item)):
+                    if (story := history.story(self._table.keys.read(item))) and (
+                        fate := self._fate(story, item)
+                    ):
                         fates[at] = fate
                 page.remove(fates)
                 page.counts.read -= page.counts.skipped.pop(OURS.reason, 0)

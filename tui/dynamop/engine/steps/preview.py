@@ -29,7 +29,9 @@ async def preview_steps(spec: SteppedSpec, items: list[bytes]) -> list[tuple[byt
                 await stage.start()
                 await results.pass_through(stage, spec.salt or _SALT, workers)
     except TimeoutError:
-        raise DynamopError("Cannot preview the steps", f"they took over {_SECONDS} s", "Try a dry run") from None
+        raise DynamopError(
+            "Cannot preview the steps", f"they took over {_SECONDS} s", "Try a dry run"
+        ) from None
     finally:
         workers.close()
         for stage in stages:

@@ -31,7 +31,10 @@ def attributes_seen(body: ast.Module) -> frozenset[str] | None:
         match node:
             case (
                 ast.Subscript(ast.Name("item") as use, ast.Constant(str(name)))
-                | ast.Call(ast.Attribute(ast.Name("item") as use, "get" | "pop" | "setdefault"), [ast.Constant(str(name)), *_])
+                | ast.Call(
+                    ast.Attribute(ast.Name("item") as use, "get" | "pop" | "setdefault"),
+                    [ast.Constant(str(name)), *_],
+                )
                 | ast.Compare(ast.Constant(str(name)), [ast.In() | ast.NotIn()], [ast.Name("item") as use])
             ):
                 seen.add(name)

@@ -36,7 +36,9 @@ def _loop() -> asyncio.AbstractEventLoop:
 
 def failure(error: BaseException, file: str) -> StepFailed:
     """Names the innermost line of the user's own code."""
-    lines = [line for frame, line in traceback.walk_tb(error.__traceback__) if frame.f_code.co_filename == file]
+    lines = [
+        line for frame, line in traceback.walk_tb(error.__traceback__) if frame.f_code.co_filename == file
+    ]
     detail = str(error)
     if isinstance(error, SyntaxError) and error.filename == file:
         lines, detail = [error.lineno or 1], error.msg
@@ -122,7 +124,9 @@ class _ExactLiterals(ast.NodeTransformer):
     def visit_Constant(self, node: ast.Constant) -> ast.AST:
         if not isinstance(node.value, float):
             return node
-        return ast.copy_location(ast.Call(ast.Name("Decimal", ast.Load()), [ast.Constant(repr(node.value))], []), node)
+        return ast.copy_location(
+            ast.Call(ast.Name("Decimal", ast.Load()), [ast.Constant(repr(node.value))], []), node
+        )
 
 
 def _computed(step: StepSpec) -> ItemStep:
@@ -150,10 +154,20 @@ def _from_file(path: str, as_test: bool) -> ItemStep:
     sys.path.insert(0, os.path.dirname(path))
     sys.dont_write_bytecode = True
     scope = runpy.run_path(path, run_name="dynamop_script")
-    own = [f for name, f in scope.items() if inspect.isfunction(f) and f.__code__.co_filename == path and name[0] != "_"]
-    named = [scope[name] for name in sorted(_ENTRY_POINTS, key=lambda name: as_test and name == "transform") if callable(scope.get(name))]
+    own = [
+        f
+        for name, f in scope.items()
+        if inspect.isfunction(f) and f.__code__.co_filename == path and name[0] != "_"
+    ]
+    named = [
+        scope[name]
+        for name in sorted(_ENTRY_POINTS, key=lambda name: as_test and name == "transform")
+        if callable(scope.get(name))
+    ]
     if not named and len(own) != 1:
-        raise StepFailed("it has no function to call", f"define {'filter' if as_test else 'transform'}(item, index)")
+        raise StepFailed(
+            "it has no function to call", f"define {'filter' if as_test else 'transform'}(item, index)"
+        )
     return as_step(with_index((named or own)[0]), path, as_test)
 
 

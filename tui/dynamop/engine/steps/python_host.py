@@ -41,13 +41,18 @@ def _serve(channel: Any) -> None:
         try:
             steps.append(load(step, setup.as_tests))
         except StepFailed as failure:
-            return send(channel, msgspec.json.encode({"step": number, "error": _printable(": ".join(failure.fault))}))
+            return send(
+                channel, msgspec.json.encode({"step": number, "error": _printable(": ".join(failure.fault))})
+            )
     stateless = all(_is_stateless(step, setup.as_tests) for step in setup.steps)
     send(channel, msgspec.json.encode({"is_stateless": stateless}))
     while message := receive(channel):
         indexes, *items = message.split(b"\n")
         made = each_item(steps, items, msgspec.json.decode(indexes))
-        odd = {at: fate if isinstance(fate, int) else list(map(_printable, fate)) for at, fate in made.odd.items()}
+        odd = {
+            at: fate if isinstance(fate, int) else list(map(_printable, fate))
+            for at, fate in made.odd.items()
+        }
         send(channel, b"\n".join([msgspec.json.encode({"odd": odd}), *made.items]))
     return None
 

@@ -5,8 +5,6 @@ import secrets
 from functools import partial
 from typing import TYPE_CHECKING
 
-from msgspec.structs import replace
-
 from dynamop.engine.command_line import arguments, shell_word
 from dynamop.engine.jobs.folder import write_atomically
 from dynamop.engine.plan import Plan
@@ -20,7 +18,6 @@ from dynamop.engine.steps.paths import Path, bad_step, path_and_text
 from dynamop.engine.steps.stage import CallerStage, Stage
 from dynamop.engine.steps.transform import Transform
 from dynamop.model.errors import UsageError
-from dynamop.model.schema import Index, Schema
 from dynamop.model.text import shorten
 
 if TYPE_CHECKING:
@@ -30,9 +27,13 @@ if TYPE_CHECKING:
 def stages_of(steps: tuple[StepSpec, ...], as_tests: bool = False, is_quiet: bool = False) -> list[Stage]:
     for step in steps:
         if step.name not in STEPS:
-            raise UsageError(f"Cannot use the step {step.name}", "there is none", f"Choose from {', '.join(STEPS)}")
+            raise UsageError(
+                f"Cannot use the step {step.name}", "there is none", f"Choose from {', '.join(STEPS)}"
+            )
         if step.argument != step.argument.encode(errors="replace").decode():
-            raise UsageError(f"Cannot use --{step.name}", "it is not valid UTF-8", "Check the terminal's encoding")
+            raise UsageError(
+                f"Cannot use --{step.name}", "it is not valid UTF-8", "Check the terminal's encoding"
+            )
         if step.name == "compute":
             path_and_text(step)
     return [
@@ -65,19 +66,25 @@ def may_change(steps: tuple[StepSpec, ...], names: tuple[str, ...]) -> bool:
     )
 
 
-def _keeping_keys_unique(plan: Plan, steps: tuple[StepSpec, ...], keys: tuple[str, ...], to_table: bool) -> tuple[StepSpec, ...]:
+def _keeping_keys_unique(
+    plan: Plan, steps: tuple[StepSpec, ...], keys: tuple[str, ...], to_table: bool
+) -> tuple[StepSpec, ...]:
     kept = []
     for step in reversed(steps):
         for name in (name for name in keys if step.name in ANONYMISING and (name,) in targets(step)):
             if step.name == "fake" and not is_always_unique(kind := path_and_text(step)[1]):
                 step = StepSpec("fake", step.argument.rstrip() + UNIQUE)
                 plan.warnings.append(
-                    f"{name} is a key, so its fakes are made unique. Fake what joins to it as {kind}{UNIQUE} too."
+                    f"{name} is a key, so its fakes are unique. Fake what joins to it as {kind}{UNIQUE}."
                 )
             elif step.name in ("mask", "null") and to_table:
-                raise bad_step(step, f"{name} is a key, and items would replace each other", "Use --hash or --fake")
+                raise bad_step(
+                    step, f"{name} is a key, and items would replace each other", "Use --hash or --fake"
+                )
             elif step.name == "mask":
-                plan.warnings.append(f"{name} is a key, and masks are not unique. To import this, use --hash or --fake.")
+                plan.warnings.append(
+                    f"{name} is a key, and masks are not unique. To import this, use --hash or --fake."
+                )
         keys = tuple(_earlier_name(step, name) for name in keys)
         kept.append(step)
     return tuple(reversed(kept))
@@ -95,7 +102,7 @@ def _salt(spec: SteppedSpec, run: "Run") -> str:
 async def add_steps(
     plan: Plan, source_keys: tuple[str, ...] = (), target_keys: tuple[str, ...] | None = None
 ) -> Transform:
-    """`source_keys` name an item in errors. `target_keys` are those of the table that is written, if one is."""
+    """`source_keys` name an item in errors. `target_keys` are those of a table that is written."""
     spec = plan.spec
     assert isinstance(spec, SteppedSpec)
     if spec.start_key and not spec.salt and any(step.name in SALTED for step in spec.steps):

@@ -99,7 +99,12 @@ class Transform(Step):
             await asyncio.gather(reading, *tasks, return_exceptions=True)
 
     async def _work(
-        self, results: Results, salt: str, run: "Run", previous: list[asyncio.Event] | None, turns: list[asyncio.Event]
+        self,
+        results: Results,
+        salt: str,
+        run: "Run",
+        previous: list[asyncio.Event] | None,
+        turns: list[asyncio.Event],
     ) -> Results:
         for number, stage in enumerate(self.stages):
             if previous:
@@ -116,7 +121,10 @@ class Transform(Step):
 
     def _settled(self, page: Page, results: Results) -> Iterator[Page]:
         if self.hides_values:
-            page.rejects = [Reject(reject.place, f"it is not a valid item (it is {_WITHHELD})", None) for reject in page.rejects]
+            page.rejects = [
+                Reject(reject.place, f"it is not a valid item (it is {_WITHHELD})", None)
+                for reject in page.rejects
+            ]
         if results.is_one_to_one and not self.judge:
             page.items = results.items
             yield page
