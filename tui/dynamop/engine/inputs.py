@@ -126,7 +126,7 @@ async def _stored_types(plan: Plan, schema: Schema) -> dict[str, str]:
     if plan.folder:
         plan.subjects[subject] = plan.folder.record.subjects.get(subject, "{}")
         return dict(orjson.loads(plan.subjects[subject]))
-    if table := next((table for table in plan.tables if table.schema is schema), None):
+    if table := next((table for table in plan.tables if table.name == schema.name), None):
         with suppress(Denied, NoSuchTable):
             reply = await table.read_page({"TableName": table.name, "Limit": _ITEMS_SAMPLED})
             for item in reply.Items:

@@ -173,7 +173,8 @@ class ArrowReader(FileReader):
     def check(self) -> None:
         with self._explained():
             schema, batches = self._open()
-            kept = [field for field in schema if not re.fullmatch(r"(__index_level_\d+__)?", field.name)]
+            unnamed = r"(__index_level_\d+__)?" if b"pandas" in (schema.metadata or {}) else ""
+            kept = [field for field in schema if not re.fullmatch(unnamed, field.name)]
             names = self._typing.respelt([field.name for field in kept])
             if names:
                 self._typing.check_names(self.name, names)

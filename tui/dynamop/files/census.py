@@ -2,6 +2,7 @@
 
 import re
 from collections import defaultdict
+from collections.abc import Callable
 from dataclasses import dataclass
 from decimal import Decimal
 from types import GenericAlias
@@ -20,6 +21,7 @@ MAX_XLSX_ROWS = 1_048_575
 _split = msgspec.json.Decoder(dict[str, Raw]).decode
 _are_numbers = re.compile(rb"[-+0-9.eE,]+").fullmatch
 _NULL = Raw(b"null")
+_LOOKS: tuple[Callable[[str], object], ...] = (is_point_number, is_comma_number, is_boolean)
 
 
 class _Binary(Struct, forbid_unknown_fields=True):
@@ -96,7 +98,7 @@ def _tally(name: str, values: list[Raw]) -> Tally:
             continue
         if kind != "S":
             return Tally(kind, needs_type=name in ("true", "false"))
-        tests = enumerate((is_point_number, is_comma_number, is_boolean))
+        tests = enumerate(_LOOKS)
         looks_like = frozenset(number for number, test in tests if all(map(test, bodies)))
         # A row that equals the header would be taken for the header again.
         return Tally(kind, name in bodies or any(map(needs_guard, bodies)), looks_like)

@@ -13,7 +13,7 @@ from dynamop.model.schema import Schema
 from dynamop.model.text import did_you_mean, shorten
 
 _SAMPLES = 3
-_may_be_thousands = re.compile(r"\s*-?[1-9][0-9]{0,2}[.,][0-9]{3}\s*").fullmatch
+may_be_thousands = re.compile(r"\s*-?[1-9][0-9]{0,2}[.,][0-9]{3}\s*").fullmatch
 
 
 @dataclass
@@ -24,6 +24,7 @@ class Survey:
     fits_point: bool = True
     fits_comma: bool = True
     fits_boolean: bool = True
+    spoiler: str | None = None  # The first cell that is no number, in a column where many are.
     is_saved_as_text: bool = False  # A workbook says so of every cell.
     sure_marks: set[str] = field(default_factory=set)  # Decimal marks that cannot be thousands separators.
     unsure: dict[str, str] = field(default_factory=dict)  # For each mark, a cell such as 1.234.
@@ -32,13 +33,18 @@ class Survey:
         if not (self.fits_point or self.fits_comma or self.fits_boolean or notes_marks) and self.samples[2:]:
             return
         distinct = [cell for cell in dict.fromkeys(cells) if cell and not cell.isspace()]
+        if self.fits_point and not all(map(is_point_number, distinct)):
+            others = [cell for cell in distinct if not is_point_number(cell)]
+            self.fits_point = False
+            self.spoiler = (
+                others[0] if self.samples or len(others) <= 2 * (len(distinct) - len(others)) else None
+            )
         self.samples = list(dict.fromkeys(self.samples + distinct[:_SAMPLES]))[:_SAMPLES]
-        self.fits_point = self.fits_point and all(map(is_point_number, distinct))
         self.fits_comma = self.fits_comma and all(map(is_comma_number, distinct))
         self.fits_boolean = self.fits_boolean and all(map(is_boolean, distinct))
         for mark, is_number in ((".", is_point_number), (",", is_comma_number)) if notes_marks else ():
             for cell in (cell for cell in distinct if mark in cell and is_number(cell)):
-                if not _may_be_thousands(cell):
+                if not may_be_thousands(cell):
                     self.sure_marks.add(mark)
                     break
                 self.unsure.setdefault(mark, cell)
@@ -92,6 +98,11 @@ class ColumnTyping:
         present = set(map(self.attribute, names))
         return [key for key in (self.schema.key_names if self.schema else ()) if key not in present]
 
+    def key_positions(self, names: Sequence[str]) -> list[int]:
+        """The columns that a row must fill, or be rejected."""
+        keys = self.schema.key_names if self.schema and self._needs_keys else ()
+        return [at for at, name in enumerate(names) if self.attribute(name) in keys]
+
     def check_names(self, file: str, names: Sequence[str]) -> None:
         listed = shorten(", ".join(names), 200)
         if twice := len(set(names)) < len(names) and [n for at, n in enumerate(names) if n in names[:at]]:
@@ -136,6 +147,17 @@ class ColumnTyping:
             column = Column(name, kind, why, tuple(survey.samples))
             decided.append((column, parser(kind, commas, is_guarded=declared is not None)))
         return decided
+
+    def doubts(self, columns: Sequence[Column]) -> list[str]:
+        """Warnings of columns that a stray cell has made text. Codes such as 01234 are meant to be."""
+        spoilers = {
+            c.name: self.surveys[c.name].spoiler for c in columns if c[1:3] == ("S", "from its cells")
+        }
+        return [
+            f"{name} is read as text because of {shorten(cell)!r}. For numbers, give --type {name}=N."
+            for name, cell in spoilers.items()
+            if cell and not cell.strip().removeprefix("+").isdigit()
+        ][:5]
 
     def _reads_commas(self, headers: Sequence[tuple[str, str | None]]) -> bool:
         if self.options.decimal:

@@ -25,18 +25,20 @@ class CsvReader(GridReader):
         asked = "\t" if asked in ("\\t", "tab") else asked
         if asked and (len(asked) != 1 or asked in '"\r\n'):
             raise UsageError("Cannot use that delimiter", "it must be one character", "Try ';' or tab")
-        self._candidates = asked or ("\t" if is_tsv else _DELIMITERS)
+        self._asked, self._is_tsv = asked, is_tsv
         self._dialect: dict[str, Any] = {}
         csv.field_size_limit(max(csv.field_size_limit(), MAX_CELL_CHARACTERS))
 
     def prepare(self) -> None:
         head = next(self._blocks(), [])
-        if "\0" in "".join(head[:1]):
+        if "\0\0\0" in "".join(head[:1]):
             raise self.input.error("it is not text", "Give a CSV file, or name its encoding with --encoding")
         if "".join(head[:2]).lstrip().replace("\n", "").replace(" ", "").startswith(('{"', "[{", "<?xml")):
             raise self.input.error("it holds JSON or XML, not CSV", "Name its format with --input-format")
         # Of equals, max takes the first. csv.Sniffer knows nothing of title rows or keys.
-        delimiter = max(self._candidates, key=lambda candidate: self._fit(head, candidate))
+        has_tabs = self._is_tsv and any("\t" in line for line in head[:ROWS_SEARCHED])
+        candidates = self._asked or ("\t" if has_tabs else _DELIMITERS)
+        delimiter = max(candidates, key=lambda candidate: self._fit(head, candidate))
         first = self._first_rows(head, delimiter)
         header = first[find_header(first, self._typing)[0]][1] if first else []
         is_spaced = len(header) > 1 and all(cell.startswith(" ") for cell in header[1:])

@@ -76,27 +76,35 @@ class GridReader(FileReader):
         self.input.rewound()
         self.prepare()
         warnings = self._read_header()
-        typing, width = self._typing, len(self._headers)
-        if not typing.is_surveyed:
-            self.count = short = 0
-            for _, rows, _ in self._body():
-                whole = [row for row in rows if type(row) is list]
-                self.count += len(rows)
-                short += sum(len(row) < width for row in whole)
-                for header, cells in zip(
-                    self._headers, itertools.zip_longest(*whole, fillvalue=""), strict=False
-                ):
-                    typing.observe(*header, cells)
-            self.surveyed([name for name, _ in self._headers])
-            if short:
-                warnings.append(f"{self.name} has {plural(short, 'row')} with fewer cells than its header.")
+        typing = self._typing
+        if not typing.is_surveyed and (short := self._survey()):
+            warnings.append(f"{self.name} has {plural(short, 'row')} with fewer cells than its header.")
         decided = typing.decide(self._headers)
         fields: list[tuple[str, Parser | None]] = [(column.name, parse) for column, parse in decided]
         if decided and not decided[0][0].name and decided[0][0].type == "N":
             fields[0] = ("", None)
             warnings.append("The first column has numbers and no name, like pandas' index. It is left out.")
         self.columns = [column for column, _ in decided if column.name]
-        self.convert, self.warnings, self._is_checked = partial(item_from_row, fields), warnings, True
+        self.warnings = [*self.warnings, *warnings, *typing.doubts(self.columns)]
+        self._fields, self.convert, self._is_checked = fields, partial(item_from_row, fields), True
+
+    def _survey(self) -> int:
+        """Show every cell to the typing, but for rows that will be rejected. Returns how many are short."""
+        names = [name for name, _ in self._headers]
+        width, keys = len(names), self._typing.key_positions(names)
+        self.count = short = 0
+        for _, rows, _ in self._body():
+            self.count += len(rows)
+            good = [
+                r for r in rows if type(r) is list and (len(r) <= width or not "".join(r[width:]).strip())
+            ]
+            for at in keys:
+                good = [row for row in good if len(row) > at and row[at].strip()]
+            short += sum(len(row) < width for row in good)
+            for header, cells in zip(self._headers, itertools.zip_longest(*good, fillvalue=""), strict=False):
+                self._typing.observe(*header, cells)
+        self.surveyed(names)
+        return short
 
     def _read_header(self) -> list[str]:
         wanted = self._typing.options.header_line
@@ -138,10 +146,10 @@ class GridReader(FileReader):
         """The cells that can be read have their types, so that a mended reject imports as its row would."""
         if type(record) is not list:
             return record.text if isinstance(record, BrokenRow) else None
-        return mendable(self.convert.args[0], record)  # type: ignore[attr-defined]
+        return _mendable(self._fields, record)
 
 
-def mendable(fields: Sequence[tuple[str, Parser | None]], row: list[str]) -> str:
+def _mendable(fields: Sequence[tuple[str, Parser | None]], row: list[str]) -> str:
 
     item = {}
     for at, cell in enumerate(row):

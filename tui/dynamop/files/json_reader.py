@@ -21,6 +21,14 @@ def item_from_json(key_name: str | None, typed: bool | None, text: bytes) -> byt
     return encoded(item_from_record(parse_json(text.removesuffix(b",")), key_name, typed))
 
 
+def _with_line_feeds(chunks: Iterator[bytes]) -> Iterator[bytes]:
+    """A raw carriage return is never part of a JSON string, so it can only end a line."""
+    after_return = False
+    for chunk in filter(None, chunks):
+        rest, after_return = chunk.removeprefix(b"\n") if after_return else chunk, chunk.endswith(b"\r")
+        yield rest.replace(b"\r\n", b"\n").replace(b"\r", b"\n") if b"\r" in rest else rest
+
+
 class JsonReader(FileReader):
     def __init__(self, source: Input, options: ReadOptions, schema: Schema | None) -> None:
         super().__init__(source)
@@ -33,13 +41,7 @@ class JsonReader(FileReader):
         self.input.check_text(self._options.encoding)
 
     def batches(self) -> Iterator[Batch]:
-        # A raw carriage return is never part of a JSON string.
-        chunks = (
-            chunk.replace(b"\r", b"" if b"\n" in chunk or chunk.count(b"\r") == 1 else b"\n")
-            if b"\r" in chunk
-            else chunk
-            for chunk in self.input.utf8(self._options.encoding)
-        )
+        chunks = _with_line_feeds(self.input.utf8(self._options.encoding))
         head, text = b"", ""
         for chunk in chunks:
             head += chunk

@@ -114,6 +114,15 @@ class Output:
             write_all(self._descriptor, data)
         self.size += len(data)
 
+    def check_reader(self) -> None:
+        """A pipe whose reader has gone may hold items that nobody read."""
+        waiting = select.poll()
+        waiting.register(self._descriptor, select.POLLOUT)
+        is_pipe = stat.S_ISFIFO(os.fstat(self._descriptor).st_mode)
+        if is_pipe and any(event & (select.POLLERR | select.POLLHUP) for _, event in waiting.poll(0)):
+            with os_errors(self.problem):
+                raise BrokenPipeError
+
     def sync(self) -> None:
         if not self.is_stream and self._descriptor >= 0:
             with os_errors(self.problem):

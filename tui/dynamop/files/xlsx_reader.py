@@ -4,10 +4,14 @@ import datetime
 import itertools
 import re
 import zipfile
+import zlib
 from collections.abc import Iterator
+from functools import partial
 from typing import Any
 
-from dynamop.files.grid import GridReader, Rows
+from dynamop.files.columns import may_be_thousands
+from dynamop.files.grid import ROWS_SEARCHED, GridReader, Rows, find_header
+from dynamop.files.stores import CHUNK_BYTES
 from dynamop.model.errors import import_extra
 from dynamop.model.text import did_you_mean
 
@@ -16,6 +20,7 @@ MAX_UNPACKED_BYTES = 1_000_000_000
 MAX_CELLS = 30_000_000
 _BATCH_CELLS = 50_000
 _extent = re.compile(rb'<dimension ref="(?:\w+:)?([A-Z]+)([0-9]+)"').search
+_has_no_value = re.compile(rb' t="e"[ >]|</f>(?:</c>|<v ?/>|<v></v>)').search
 
 
 def _text(cell: Any) -> str:
@@ -30,11 +35,12 @@ class XlsxReader(GridReader):
     def prepare(self) -> None:
         calamine = import_extra("python_calamine", "xlsx")
         self._last_native: dict[int, int] = {}  # For each column, the last line with a cell that is not text.
+        self._has_unsure_text: set[int] = set()  # Columns with text such as 1.200.
         try:
             self._check_size()
             book = calamine.CalamineWorkbook.from_filelike(self.input.rewound())
             self._sheet = self._choose_sheet(book, calamine)
-        except (calamine.CalamineError, zipfile.BadZipFile) as error:
+        except (calamine.CalamineError, zipfile.BadZipFile, zlib.error) as error:
             cause = "it is not an xlsx workbook, or it is damaged or has a password"
             raise self.input.error(cause, "Save it again as .xlsx, or check --input-format") from error
 
@@ -48,6 +54,12 @@ class XlsxReader(GridReader):
             if cells > MAX_CELLS or sum(part.file_size for part in archive.infolist()) > MAX_UNPACKED_BYTES:
                 cause = f"it spans over {MAX_CELLS:,} cells, or unpacks to over {MAX_UNPACKED_BYTES:,} bytes"
                 raise self.input.error(cause, "Save the sheet as CSV")
+            for name in (name for name in archive.namelist() if "worksheets/" in name):
+                with archive.open(name) as part:
+                    if any(map(_has_no_value, iter(partial(part.read, CHUNK_BYTES), b""))):
+                        self.warnings = [
+                            f"{self.name} has errors or formulas with no result. They count as blank."
+                        ]
 
     def _choose_sheet(self, book: Any, calamine: Any) -> Any:
         asked, names = self._typing.options.sheet, book.sheet_names
@@ -55,11 +67,25 @@ class XlsxReader(GridReader):
             next_step = did_you_mean(asked, names, f"Choose from {', '.join(names)}")
             raise self.input.error(f"it has no sheet named {asked}", next_step)
         shown = [s.name for s in book.sheets_metadata if s.visible == calamine.SheetVisibleEnum.Visible]
-        sheets = (book.get_sheet_by_name(name) for name in ([asked] if asked else shown))
-        filled = list(itertools.islice((sheet for sheet in sheets if sheet.height), 2))
+        sheets = (
+            book.get_sheet_by_name(name, load_merged_cells=False) for name in ([asked] if asked else shown)
+        )
+        filled = [sheet for sheet in sheets if sheet.height]
         if len(filled) > 1:
-            raise self.input.error(f"it has several sheets: {', '.join(shown)}", "Choose one with --sheet")
+            filled = [sheet for sheet in filled if self._has_keys(sheet)]
+            if len(filled) != 1:
+                raise self.input.error(
+                    f"it has several sheets: {', '.join(shown)}", "Choose one with --sheet"
+                )
+            self.warnings = [
+                *self.warnings,
+                f"Only the sheet {filled[0].name} has the keys, and only it is read.",
+            ]
         return filled[0] if filled else None
+
+    def _has_keys(self, sheet: Any) -> bool:
+        first = enumerate(itertools.islice(sheet.iter_rows(), ROWS_SEARCHED), 1)
+        return find_header([(line, list(map(_text, cells))) for line, cells in first], self._typing)[1]
 
     def rows(self) -> Iterator[Rows]:
         if self._sheet is None:
@@ -71,6 +97,8 @@ class XlsxReader(GridReader):
                 for at, cell in enumerate(cells):
                     if type(cell) is not str:
                         cells[at], self._last_native[at] = _text(cell), line
+                    elif may_be_thousands(cell):
+                        self._has_unsure_text.add(at)
                 if "".join(cells).strip():
                     lines.append(line)
                     rows.append(cells)
@@ -78,4 +106,6 @@ class XlsxReader(GridReader):
 
     def surveyed(self, names: list[str]) -> None:
         for at, name in enumerate(names):
-            self._typing.surveys[name].is_saved_as_text = self._last_native.get(at, 0) <= self._header[0]
+            is_text = self._last_native.get(at, 0) <= self._header[0]
+            survey = self._typing.surveys[name]
+            survey.is_saved_as_text |= (is_text and bool(survey.samples)) or at in self._has_unsure_text

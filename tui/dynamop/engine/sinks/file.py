@@ -117,6 +117,8 @@ class FileSink(Sink):
             with contextlib.nullcontext() if complete else contextlib.suppress(DynamopError):
                 self._output.cut(self._committed)  # Drops what a failed write left.
                 await asyncio.to_thread(self._output.write, self._wrapped(self._layout.closing))
+            if not complete:
+                self._output.check_reader()
         except DynamopError:
             complete = False
             raise
