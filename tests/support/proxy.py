@@ -3,7 +3,7 @@
     proxy.fail("throttle", "lost", share=0.25)      # seeded; any of FAULTS
     proxy.denied.add("Scan")                        # AccessDeniedException
     proxy.expired = True                            # or a set of access keys
-    proxy.before = lambda call: ...                 # acts between requests; may return a fault's name
+    proxy.before = lambda call: ...                 # acts between requests; may return a fault or "invalid"
     proxy.after = lambda call: ...                  # once the emulator has answered, before the client knows
     proxy.calls("BatchWriteItem")                   # the log
     proxy.page_items = 10                           # short pages, as from a large table
@@ -53,6 +53,7 @@ class Proxy:
         self.upstream = urlsplit(upstream).netloc
         self.log, self.denied, self.expired = [], set(), False
         self.before = self.after = self.page_items = None
+        self.before_runs_alone, self._hooked = False, threading.Lock()
         self.errors = []  # Raised by hooks, which run in the proxy's threads.
         self.fail()
         self._lock, self._busy = threading.Condition(), 0
@@ -105,7 +106,10 @@ class Proxy:
         """The status and the body. The call's fault says what else is to befall them."""
         with self._working():
             self.log.append(call)
-            call.fault = self.before(call) if self.before else None
+            with self._hooked if self.before_runs_alone else contextlib.nullcontext():
+                call.fault = self.before(call) if self.before else None
+            if call.fault == "invalid":
+                return _refusal("ValidationException", "One or more parameter values were invalid")
             if call.fault not in FAULTS:
                 is_open = self._faults and call.operation in (self._operations or [call.operation])
                 fails = is_open and self._random.random() < self._share
@@ -117,14 +121,14 @@ class Proxy:
             if call.fault == "throttle":
                 return _refusal("ProvisionedThroughputExceededException", "Too many requests")
             failure = _refusal("InternalServerError", "Internal server error", 500)
-            if call.fault == "500" and self._random.random() < 0.5:  # The others fail after they are done.
+            if call.fault == "junk":
+                failure = 200, self._random.choice(_JUNK)
+            if call.fault in ("500", "junk") and self._random.random() < 0.5:  # The others are done first.
                 return failure
             status, body = self._partly(call) if call.fault == "unprocessed" else self._forward(call)
             if self.after:
                 self.after(call)
-            if call.fault == "junk":
-                return 200, self._random.choice(_JUNK)
-            return failure if call.fault == "500" else (status, body)
+            return failure if call.fault in ("500", "junk") else (status, body)
 
     def _forward(self, call, request=None):
         if self.page_items and call.operation in ("Scan", "Query"):

@@ -31,10 +31,10 @@ def aligned(rows: Iterable[Iterable[str]]) -> str:
 
 
 def ask_for_code(prompt: str) -> str:
-    import getpass
-
-    with contextlib.suppress(OSError), open("/dev/tty"):
-        return getpass.getpass(prompt)
+    """The code works once, so it is echoed, and a signal cannot leave the terminal without its echo."""
+    with contextlib.suppress(OSError), open("/dev/tty", "r+b", buffering=0) as terminal:
+        terminal.write(f"\r{visible(prompt)}".encode())
+        return terminal.readline().decode(errors="replace").strip()
     return ""
 
 

@@ -87,10 +87,15 @@ class Account:
             )
         return code
 
-    def keys(self, afresh: bool = False) -> Keys:
-        """Current keys. `afresh` reads the files again, for credentials that cannot refresh themselves."""
-        if afresh:
-            self._session = self._callers_session
+    def renewed_keys(self, were_refused: bool) -> Keys:
+        """Keys from a file or an MFA code cannot refresh themselves, and need a new session."""
+        if not were_refused:
+            with suppress(NotConnected):
+                return self.keys()
+        self._session = self._callers_session
+        return self.keys()
+
+    def keys(self) -> Keys:
         with self._explained():
             credentials = self.session().get_credentials()
             if credentials is None:

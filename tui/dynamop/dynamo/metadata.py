@@ -39,10 +39,10 @@ async def list_tables(transport: Transport) -> list[str]:
 
 
 async def describe_table(transport: Transport, name: str) -> Schema:
-    request = orjson.dumps({"TableName": name})
     try:
+        request = orjson.dumps({"TableName": name})
         reply = await transport.call("DescribeTable", request, msgspec.json.Decoder(_Described).decode, name)
-    except Invalid as error:
+    except (Invalid, orjson.JSONEncodeError) as error:
         raise NoSuchTable(
             f"Cannot open {name}", "that is not a valid table name", "Check the spelling"
         ) from error

@@ -8,13 +8,14 @@ from dynamop.model.rate import FULL_SPEED, Rate
 from dynamop.model.schema import Capacity
 
 PARTITION = Capacity(read=3000, write=1000)
+Clock = Callable[[], float]
 _SAVED_SECONDS = 0.25  # How much unused allowance may be spent in a burst.
 
 
 class Bucket:
     """An allowance that may be overdrawn: whoever comes next waits until it is paid back."""
 
-    def __init__(self, rate: float | None = None, clock: Callable[[], float] = time.monotonic) -> None:
+    def __init__(self, rate: float | None = None, clock: Clock = time.monotonic) -> None:
         self.rate, self._clock = rate, clock
         self._level, self._filled = 0.0, clock()
         self._queue = asyncio.Lock()
@@ -43,8 +44,8 @@ class Bucket:
 class Allowance:
     """Capacity units a second in one direction, for the table and for each of its partitions."""
 
-    def __init__(self) -> None:
-        self.table = Bucket()
+    def __init__(self, clock: Clock) -> None:
+        self.table, self._clock = Bucket(None, clock), clock
         self.per_partition: float | None = None
         self._partitions: dict[Hashable, Bucket] = {}
 
@@ -59,7 +60,7 @@ class Allowance:
                 self._partitions = {key: bucket for key, bucket in self._partitions.items() if bucket.delay()}
             for partition, units in units_by_partition.items():
                 if partition not in self._partitions:
-                    self._partitions[partition] = Bucket(self.per_partition)
+                    self._partitions[partition] = Bucket(self.per_partition, self._clock)
                 await self._partitions[partition].take(units)
         await self.table.take(sum(units_by_partition.values()))
 
@@ -73,18 +74,29 @@ class Allowance:
 
 
 class Pacer:
-    def __init__(self, capacity: Capacity, default: Rate = FULL_SPEED) -> None:
+    def __init__(self, capacity: Capacity, default: Rate = FULL_SPEED, clock: Clock = time.monotonic) -> None:
         self.capacity, self.default = capacity, default
-        self.reads, self.writes = Allowance(), Allowance()
+        self.reads, self.writes = Allowance(clock), Allowance(clock)
+        self._is_filtered = False
         self.set_rate(None)
 
+    def will_read(self, capacity: float, is_filtered: bool) -> None:
+        """`capacity` is that of the index that is read, which for a global one is its own."""
+        self.capacity, self._is_filtered = Capacity(capacity, self.capacity.write), is_filtered
+        self.set_rate(self.rate)
+
     def set_rate(self, rate: Rate | None) -> None:
-        """A rate in items is kept by the runner, and lifts the limits on units."""
+        """A rate in items is kept by the runner, and lifts the limits on units.
+
+        It cannot hold back a filter, which may read a whole table to find one item.
+        """
         self.rate = rate = rate or self.default
-        if rate.unit == "%":
-            share = rate.amount / 100
-            self.reads.limit(self.capacity.read * share, PARTITION.read * share)
-            self.writes.limit(self.capacity.write * share, PARTITION.write * share)
-        else:
-            for allowance in (self.reads, self.writes):
-                allowance.limit(rate.amount if rate.unit == "cu" else None, None)
+        reading = self.default if rate.unit == "" and self._is_filtered else rate
+        self.reads.limit(*_units(reading, self.capacity.read, PARTITION.read))
+        self.writes.limit(*_units(rate, self.capacity.write, PARTITION.write))
+
+
+def _units(rate: Rate, table: float, partition: float) -> tuple[float | None, float | None]:
+    if rate.unit == "%":
+        return table * rate.amount / 100, partition * rate.amount / 100
+    return rate.amount if rate.unit == "cu" else None, None

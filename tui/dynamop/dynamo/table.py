@@ -61,6 +61,10 @@ class _BatchReply(_Reply):
 class _WriteReply(_Reply):
     Attributes: Raw = Raw()
 
+    def __post_init__(self) -> None:
+        if not (self.Attributes or self.ConsumedCapacity):  # Or a stray `{}` would pass for a write.
+            raise ValueError("no write's reply is empty")
+
 
 R = TypeVar("R", bound=_Reply)
 

@@ -25,6 +25,7 @@ Reply = TypeVar("Reply")
 _LOOK_UPS = {"ListTables", "DescribeTable", "DescribeTimeToLive"}
 _READS = _LOOK_UPS | {"Scan", "Query", "GetItem", "BatchGetItem"}
 _KEYS_CHECKED_EVERY = 30  # Seconds. botocore renews keys some minutes before they expire.
+_SIGN_IN_PAUSE = 2
 
 
 def _silence_allowed() -> float:
@@ -50,6 +51,8 @@ class Transport:
         self._signer: Signer | None = None
         self._signer_made = 0.0
         self._renewing = asyncio.Lock()
+        self._sign_in_error: NotConnected | None = None
+        self._next_sign_in = 0.0
         self._has_answered = False
         silence = _silence_allowed()
         self._timeout = aiohttp.ClientTimeout(total=None, sock_connect=5, sock_read=silence)
@@ -164,10 +167,14 @@ class Transport:
             return known
         async with self._renewing:
             if self._signer is None or self._signer is known:
+                # Every call in flight comes here, and must not each ask for a code or run a process.
+                if self._sign_in_error and time.monotonic() < self._next_sign_in:
+                    raise self._sign_in_error
                 try:
-                    keys = await asyncio.to_thread(self.account.keys, refused is not None)
-                except NotConnected:
-                    keys = await asyncio.to_thread(self.account.keys, True)
+                    keys = await asyncio.to_thread(self.account.renewed_keys, refused is not None)
+                except NotConnected as error:
+                    self._sign_in_error, self._next_sign_in = error, time.monotonic() + _SIGN_IN_PAUSE
+                    raise
                 self._signer = Signer(keys, self.endpoint.url, self.endpoint.signing_region)
                 self._signer_made = time.monotonic()
             return self._signer

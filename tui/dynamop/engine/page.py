@@ -78,6 +78,13 @@ class Page:
         self.items = [item for at, item in enumerate(self.items) if at not in fates]
         self.places = [place for at, place in enumerate(self.places) if at not in fates]
 
+    def items_within(self, records: int | None) -> int:
+        """How many of the first `records` are not rejects; at least one, as a cut follows an item."""
+        if not records or not self.rejects:
+            return records or len(self.items) or 1
+        first = sorted([*self.places, *(reject.place for reject in self.rejects)])[:records]
+        return max(1, len(set(first).intersection(self.places)))
+
     def split(self, count: int) -> tuple["Page", "Page | None"]:
         """The first `count` items and the rest, if there is one and the source can stop between them."""
         while count < len(self.items) and self.places[count] is self.places[count - 1]:

@@ -37,6 +37,7 @@ class Runner:
         self.opened: list[Sink] = []
         self._moving: asyncio.Queue[_Moving | None] = asyncio.Queue()
         self._unsettled = 0
+        self._is_limited = False
         self._failure: Exception | None = None
         self._failed = asyncio.Event()
 
@@ -75,11 +76,11 @@ class Runner:
         async for page in pages:
             rest: Page | None = page
             while rest is not None:
-                part, rest = rest.split(min(self.window.page_items, allowed or self.window.page_items))
+                part, rest = rest.split(min(self.window.page_items, rest.items_within(allowed)))
                 is_last, read = part.is_last, part.counts.read
                 yield part
                 if allowed and (allowed := allowed - read) <= 0:
-                    self.run.reason = self.run.reason or (None if is_last else "limit")
+                    self._is_limited = not is_last
                     return
 
     async def _feed(self) -> None:
@@ -92,12 +93,15 @@ class Runner:
                 turns = None
                 async for page in pages:
                     items, size = len(page.items), sum(map(len, page.items))
+                    await self.window.rate.take(page.counts.written)  # A count's pages hold no items.
                     await self.window.enter(items, size)
                     previous, turns = turns, [asyncio.Event() for _ in self.sinks]
                     written = asyncio.create_task(self._write(page, previous, turns))
                     self._unsettled += 1
                     self.run.settled.clear()
                     self._moving.put_nowait(_Moving(page, written, items, size, time.monotonic()))
+            if self._is_limited:
+                self.run.reason = self.run.reason or "limit"
         except Exception as error:
             self.fail(error)
 

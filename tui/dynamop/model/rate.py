@@ -1,5 +1,6 @@
 """How fast a job may go, as `--rate` spells it."""
 
+import math
 import re
 from typing import Literal
 
@@ -19,7 +20,8 @@ class Rate(Struct, frozen=True):
         """Faster or slower. A job at full speed slows down from the speed that it has."""
         if self.unit == "max":
             return self if factor > 1 else Rate("", max(1, round(items_per_second * factor)))
-        amount = max(1, round(self.amount * factor))
+        amount: float = math.ceil(self.amount * factor) if factor > 1 else math.floor(self.amount * factor)
+        amount = amount or self.amount
         return Rate(self.unit, min(amount, 100) if self.unit == "%" else amount)
 
 

@@ -33,6 +33,10 @@ class KeyAttribute(Struct, frozen=True):
         try:
             value = {self.type: checked_scalar(self.type, text if self.type == "S" else text.strip())}
             self.check(value)
+        except UnicodeError:
+            raise UsageError(
+                f"Cannot match the key {self}", "it is not valid UTF-8", "Check the terminal's encoding"
+            ) from None
         except BadItem as error:
             wanted = "base64" if self.type == "B" else TYPE_WORDS[self.type]
             raise UsageError(f"Cannot match the key {self}", str(error), f"Give {wanted}") from None

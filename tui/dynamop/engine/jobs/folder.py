@@ -58,15 +58,14 @@ class _Versioned(Struct):
     version: int
 
 
-def write_atomically(path: Path, data: bytes, durable: bool = True) -> None:
+def write_atomically(path: Path, data: bytes) -> None:
     draft = path.with_name(f".{path.name}.{os.getpid()}")
     with os_errors(f"Cannot write {path}"):
         try:
             with open(draft, "wb", opener=lambda name, flags: os.open(name, flags, 0o600)) as file:
                 file.write(data)
                 file.flush()
-                if durable:
-                    os.fsync(file.fileno())
+                os.fsync(file.fileno())
             draft.replace(path)
         finally:
             draft.unlink(missing_ok=True)
@@ -157,7 +156,7 @@ class JobFolder:
         return self._read("control.json", Control) if (self.path / "control.json").exists() else Control()
 
     def save_control(self, control: Control) -> None:
-        write_atomically(self.path / "control.json", msgspec.json.encode(control), durable=False)
+        write_atomically(self.path / "control.json", msgspec.json.encode(control))
 
     @property
     def undone_by(self) -> int | None:

@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+import copy
 import shutil
 import time
 from typing import TYPE_CHECKING
@@ -107,38 +108,37 @@ class Job:
         self._end()
         if not keep_lock:
             self.folder.unlock()
-        if self.folder.id is None:
+        if self.folder.id is None and not checkpoint.counts.rejected:
             shutil.rmtree(self.folder.path, ignore_errors=True)
         return checkpoint
 
     async def _move(self) -> None:
-        complete = False
-        ended = asyncio.Event()
+        complete, start = False, None
         self.set_rate(self.plan.rate_in_force)
         try:
-            await self._runner.open()
-            start = msgspec.json.encode(self.checkpoint)
-            await self._save()
-            ticking = asyncio.create_task(self._tick(ended))
             try:
-                await self._runner.move()
-            except ReaderGone:
-                # Nobody can tell how much of this run was read, so the cursor claims none of it.
-                if not self.plan.pipeline.changes_table:
-                    before = msgspec.json.decode(start, type=Checkpoint)
-                    for name in ("cursor", "marks", "counts", "progress"):
-                        setattr(self.checkpoint, name, getattr(before, name))
-                raise
+                await self._runner.open()
+                start = copy.deepcopy(self.checkpoint)
+                await self._save()
+                await self._move_while_ticking()
+                complete = self.run.reason in (None, "limit")
             finally:
-                ended.set()
-                await ticking
-            complete = self.run.reason in (None, "limit")
-        finally:
-            try:
                 await self._runner.close(complete)
-            except ReaderGone:
-                if not self.checkpoint.marks or complete:
-                    raise
+        except ReaderGone:
+            # Nobody can tell how much of this run was read, so the cursor claims none of it.
+            if start and not self.plan.pipeline.changes_table:
+                for name in ("cursor", "marks", "counts", "progress"):
+                    setattr(self.checkpoint, name, getattr(start, name))
+            raise
+
+    async def _move_while_ticking(self) -> None:
+        ended = asyncio.Event()
+        ticking = asyncio.create_task(self._tick(ended))
+        try:
+            await self._runner.move()
+        finally:
+            ended.set()
+            await ticking
 
     async def _tick(self, ended: asyncio.Event) -> None:
         while True:

@@ -19,9 +19,11 @@ class RestoreSink(TableSink):
 
     async def open(self, run: Run, mark: Any) -> None:
         await super().open(run, mark)
-        if self._undone.is_locked():
-            raise self._undone.already_running()
-        self._undone.save_undone_by(run.folder.id)
+        self._undone.lock()  # So that it is either running now, or can never be resumed.
+        try:
+            self._undone.save_undone_by(run.folder.id)
+        finally:
+            self._undone.unlock()
 
     async def write(self, page: Page) -> None:
         keys = list(map(self.table.keys.read, page.items))

@@ -34,7 +34,7 @@ class BackupSource(Source):
     async def pages(self, run: "Run") -> Pages:
         stories, position = self.history.stories(self.start), self.start
         while batch := _take(stories):
-            items = [story.original or story.ours[-1] or b"" for story in batch]
+            items = [next(filter(None, (story.original, *reversed(story.ours)))) for story in batch]
             before, position = (_fraction(position),), batch[-1].digest
             yield Page(
                 items, batch, position, (_fraction(position),), Counts(read=len(batch)), _after, before

@@ -56,6 +56,8 @@ class TableSource(Source):
         self.width = self.widest = len(self.start)
         self._progress = progress or tuple(float(at == DONE) for at in self.start)
         self._count_only = count_only and access.local is None
+        indexes = (access.index, access.schema.primary) if access.is_partial else (access.index,)
+        table.pacer.will_read(min(index.capacity.read for index in indexes), access.is_filtered)
         self._request = access.request() | ({"Select": "COUNT"} if self._count_only else {})
 
     def cursor(self, position: Segments) -> str:
