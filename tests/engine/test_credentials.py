@@ -6,6 +6,7 @@ import sys
 from pathlib import Path
 
 import pytest
+from botocore.credentials import SSOProvider
 
 from dynamop.dynamo import transport
 from dynamop.engine.jobs.detached import start_detached
@@ -32,6 +33,8 @@ def table(dynamo, proxy):
 
 @pytest.fixture
 def sign_in(monkeypatch):
+    # botocore works this path out once, when it is imported.
+    monkeypatch.setattr(SSOProvider, "_SSO_TOKEN_CACHE_DIR", str(Path.home() / ".aws/sso/cache"))
     with SignIn() as server:
         for service in ("STS", "SSO", "SSO_OIDC"):
             monkeypatch.setenv(f"AWS_ENDPOINT_URL_{service}", server.url)

@@ -108,7 +108,6 @@ def test_a_full_export_and_its_increments_apply_in_time_order_and_are_undone(dyn
     assert table.items() == before
 
 
-@pytest.mark.xfail(reason="undo cannot yet tell the key of an item that a job both added and deleted")
 def test_an_item_that_came_and_went_is_undone(dynamo):
     save_export("full", [item("a"), item("b")])
     save_export("next", [change("a")], days=(1, 2))

@@ -119,7 +119,6 @@ def test_a_closed_pipe_leaves_a_cursor_that_claims_nothing(table, home, held):
     assert len(finish(start("resume", 1)).items) == 60
 
 
-@pytest.mark.xfail(reason="the output does not yet look for a reader that has gone")
 def test_no_cursor_claims_what_a_dead_reader_left_in_the_pipe(table, home, held):
     process = start("export", "-t", table, "--pk", "p")
     wait_for_progress(home)

@@ -31,7 +31,8 @@ def conclude(job: Job, is_silent: bool) -> int:
         emit(str(checkpoint.counts.written))
     if job.error:
         return 2 if isinstance(job.error, UsageError) else 1
-    return 130 if checkpoint.reason == "interrupted" else 1 if checkpoint.counts.rejected else 0
+    has_failed = checkpoint.counts.rejected or (job.plan.fails_if_any_written and checkpoint.counts.written)
+    return 130 if checkpoint.reason == "interrupted" else 1 if has_failed else 0
 
 
 def _summarise(job: Job) -> None:

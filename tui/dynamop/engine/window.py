@@ -17,8 +17,9 @@ _TARGET_SECONDS = 1.5
 
 
 class Window:
-    def __init__(self, items: float | None) -> None:
-        """Starts at `items`, or wide open."""
+    def __init__(self, items: float | None, fewest: int = 0) -> None:
+        """Starts at `items`, or wide open, and never shrinks below `fewest`."""
+        self._fewest = max(_FEWEST_ITEMS, fewest)
         self.size = min(items or _MOST_ITEMS, _MOST_ITEMS)
         self.rate = Bucket()  # Items a second.
         self._items = self._bytes = self._pages = 0
@@ -44,7 +45,7 @@ class Window:
             # What would pass in the target time, at the speed at which this page did.
             fitting = self._items * _TARGET_SECONDS / max(seconds, 1e-4)
             self.size = max(
-                _FEWEST_ITEMS, min(self.size + 2 * items, max(fitting, self.size - items), _MOST_ITEMS)
+                self._fewest, min(self.size + 2 * items, max(fitting, self.size - items), _MOST_ITEMS)
             )
         self._items, self._bytes, self._pages = self._items - items, self._bytes - size, self._pages - 1
         self._freed.set()

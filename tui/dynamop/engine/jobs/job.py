@@ -66,7 +66,7 @@ class Job:
         self.folder = folder_for(plan)
         self.run = Run(self.folder, self.checkpoint, Workers(plan.pipeline.changes_table), reviewer)
         self.error: DynamopError | None = None
-        self._window = Window(self._first_window())
+        self._window = Window(self._first_window(), plan.fewest_in_flight)
         self._runner = Runner(plan.pipeline, self.run, self._window, plan.spec.limit)
         self._speedometer = Speedometer(self.checkpoint)
         self._control = Control()
