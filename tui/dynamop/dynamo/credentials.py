@@ -29,7 +29,6 @@ _AWS_DOMAINS = (
     ".api.aws",
     ".amazonwebservices.com.cn",
 )
-_SSO_ERRORS = ("UnauthorizedSSOTokenError", "SSOTokenLoadError", "TokenRetrievalError", "SSOError")
 
 
 class Endpoint(Struct, frozen=True):
@@ -163,7 +162,7 @@ class Account:
             return NotConnected(
                 problem, "there is no such profile", "See yours with: aws configure list-profiles"
             )
-        if name in _SSO_ERRORS:
+        if isinstance(error, exceptions.SSOError | exceptions.TokenRetrievalError):
             cause = "its SSO session has expired or was never started"
             return NotConnected(problem, cause, f"Run: aws sso login --profile {self.profile}")
         if name.startswith("Login"):

@@ -6,6 +6,7 @@ from collections import deque
 
 _FEWEST, _MOST = 16, 384
 _REQUESTS_PER_SECOND = 20_000  # Twice what one process can send, as replies also wait for its CPU.
+_REST_SECONDS = 0.1
 
 
 class Gate:
@@ -52,3 +53,6 @@ class Gate:
         now = time.monotonic()
         if now - self._last_cut > 0.1:
             self._last_cut, self.limit = now, max(2.0, min(self.limit, self._in_flight + 1) * 0.7)
+        # Its place stays empty for a while, or even two requests at a time would starve the application.
+        self._in_flight += 1
+        asyncio.get_running_loop().call_later(_REST_SECONDS, self.leave)
