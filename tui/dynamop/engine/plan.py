@@ -36,6 +36,7 @@ class Supplied:
     map: Callable[[list[bytes], list[int]], Any] | None = None  # A last step, as `steps.stage.Work`.
     batches: Iterator[list[Any]] | None = None  # Python values, in place of an input.
     workspaces: tuple[Workspace, ...] = ()  # For each table in the order opened, with its own session.
+    far: Connection | None = None  # The second table's, which owes nothing to the first one's.
 
 
 @dataclass

@@ -38,14 +38,17 @@ async def far_connection(plan: Plan) -> Connection:
     """The second table's connection, which the job then stores in full so that it resumes anywhere."""
     spec = plan.spec
     assert isinstance(spec, TwoEndedSpec)
-    if not (spec.to_profile or spec.to_region or spec.to_endpoint_url):
-        return spec.connection
-    resolved = (await plan.next_workspace.connect(spec.to_connection)).endpoint.resolved
+    far = plan.supplied.far or spec.to_connection
+    if far == spec.connection and plan.next_workspace is plan.workspace:
+        return far
+    resolved = (await plan.next_workspace.connect(far)).endpoint.resolved
+    if plan.supplied.far:  # The flags cannot say all that a caller's session does.
+        plan.pipeline.source.can_resume &= resolved == plan.tables[0].transport.endpoint.resolved
     plan.spec = replace(spec, to_region=resolved.region, to_endpoint_url=resolved.endpoint_url)
     plan.facts.append(
         ("Target", ", ".join(filter(None, (resolved.profile, resolved.region, resolved.endpoint_url))))
     )
-    return spec.to_connection
+    return far
 
 
 def _schema_to_make(name: str, keys: tuple[KeyAttribute, ...], like: Schema | None) -> Schema:

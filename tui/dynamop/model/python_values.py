@@ -9,7 +9,7 @@ import msgspec
 import orjson
 from msgspec import Raw
 
-from dynamop.model.errors import BadItem
+from dynamop.model.errors import BadItem, UsageError
 from dynamop.model.text import shorten
 from dynamop.model.values import MAX_DEPTH, TOO_DEEP, Value, checked_number, checked_set
 
@@ -105,3 +105,11 @@ def from_python(value: Any, depth: int = 1) -> Value:
         kind = kinds.pop() + "S"
         return {kind: checked_set(kind, sorted(body for _, body in members))}
     raise BadItem(f"DynamoDB has no type for {type(value).__name__}; convert it, as with str()")
+
+
+def checked_python(value: Any) -> Value:
+    """One value that a caller gave as an argument."""
+    try:
+        return from_python(value)
+    except BadItem as error:
+        raise UsageError(f"Cannot use {shorten(repr(value))}", str(error), "Give another value") from None

@@ -1,0 +1,4 @@
+from dynamop.api import DynamopError, ItemsRejected, Page, Result, Rows, Table, UsageError, table
+
+__version__: str
+__all__ = ["DynamopError", "ItemsRejected", "Page", "Result", "Rows", "Table", "UsageError", "table"]

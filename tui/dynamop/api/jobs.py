@@ -1,0 +1,137 @@
+"""Running a spec for a Python caller, and what came of it."""
+
+import asyncio
+import decimal
+import itertools
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from dataclasses import dataclass, field
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from dynamop.api.background import Caller, Link, begin, rare_collections, wait
+from dynamop.engine.jobs.job import Job
+from dynamop.engine.jobs.rejects import read_rejects
+from dynamop.engine.plan import Supplied, make_plan
+from dynamop.engine.specs import Spec, UndoSpec
+from dynamop.engine.steps.python_code import as_step, with_index
+from dynamop.engine.steps.stage import Made, each_item
+from dynamop.model.connection import Connection
+from dynamop.model.errors import BadItem, DynamopError, UsageError
+from dynamop.model.python_values import DYNAMODB_PRECISION, typed_bytes
+from dynamop.model.text import plural
+
+Mapper = Callable[..., Any]  # Of an item, and perhaps its index: an item, several, or None to drop it.
+_BATCH = 1000
+_BATCH_BYTES = 1_000_000
+
+
+@dataclass(frozen=True)
+class Result:
+    """read + added = written + sum(skipped.values()) + rejected."""
+
+    job: int | None  # As `dynamop jobs` lists it.
+    read: int
+    added: int
+    written: int
+    skipped: dict[str, int]
+    rejected: int
+    warnings: list[str] = field(repr=False)
+    rejects_path: Path | None = field(repr=False)
+    _undo: Callable[[], "Result"] = field(repr=False, compare=False)
+
+    def undo(self) -> "Result":
+        """Put back what the job changed, except items that were written since."""
+        return self._undo()
+
+
+class ItemsRejected(DynamopError):
+    """The job ran to its end, and all but these items are done."""
+
+    def __init__(self, title: str, first: str, result: Result) -> None:
+        problem = f"{plural(result.rejected)} rejected by {title}"
+        super().__init__(problem, f"the first is {first}", f"They are all in {result.rejects_path}")
+        self.result = result
+
+
+def _batches(items: Iterable[Mapping[str, Any]], caller: Caller) -> Iterator[list[Any]]:
+    remaining = iter(items)
+
+    def take() -> list[Any]:
+        records: list[Any] = []
+        size = 0
+        for item in itertools.islice(remaining, _BATCH):
+            try:
+                records.append(typed_bytes(item))
+            except BadItem as error:
+                records.append(error)
+                continue
+            if (size := size + len(records[-1])) > _BATCH_BYTES:
+                break
+        return records
+
+    return iter(lambda: caller.submit(take).result(), [])
+
+
+def _mapping(function: Mapper, caller: Caller) -> Callable[[list[bytes], list[int]], Any]:
+    file = getattr(getattr(function, "__code__", None), "co_filename", "map")
+    step = as_step(with_index(function), file, as_test=False)
+
+    def work(items: list[bytes], indexes: list[int]) -> Made:
+        with decimal.localcontext(DYNAMODB_PRECISION):
+            return each_item([step], items, indexes)
+
+    return lambda items, indexes: asyncio.wrap_future(caller.submit(partial(work, items, indexes)))
+
+
+def run(
+    spec: Spec,
+    links: tuple[Link, ...],
+    map: Mapper | None = None,
+    items: Iterable[Mapping[str, Any]] | None = None,
+    changed: tuple[Link, ...] = (),
+    far: Connection | None = None,
+) -> Result:
+    """`links` reach the job's tables in order, and `changed` those that it changes, if not the same."""
+    if isinstance(items, Mapping):
+        raise UsageError("Cannot read the items", "they are one dict", "Give a list of them")
+    caller = Caller()
+    supplied = Supplied(
+        map and _mapping(map, caller),
+        None if items is None else _batches(items, caller),
+        tuple(link.workspace for link in links),
+        far,
+    )
+
+    async def start() -> Job:
+        return Job(await make_plan(links[0].workspace, spec, supplied=supplied))
+
+    async def stop() -> None:
+        job.stop()
+
+    with rare_collections():
+        job = wait(start())
+        checkpoint = caller.serve(begin(job.wait()), lambda: wait(stop()))
+    counts, folder = checkpoint.counts, job.folder
+    if error := caller.error or job.error:
+        if folder.id is not None:
+            error.add_note(f"Job {folder.id} stopped with {plural(counts.written)} {job.plan.done_verb}.")
+        raise error
+    if checkpoint.reason == "interrupted":
+        raise DynamopError(
+            f"Job {folder.id} is not done", "it was stopped", f"See: dynamop jobs show {folder.id}"
+        )
+    result = Result(
+        job=folder.id,
+        read=counts.read,
+        added=counts.added,
+        written=counts.written,
+        skipped=dict(counts.skipped),
+        rejected=counts.rejected,
+        warnings=job.plan.warnings,
+        rejects_path=folder.rejects_path if counts.rejected else None,
+        _undo=partial(run, UndoSpec(job=folder.id or 0), changed or links),
+    )
+    if counts.rejected:
+        raise ItemsRejected(job.plan.title, str(next(read_rejects(folder.rejects_path), "")), result)
+    return result

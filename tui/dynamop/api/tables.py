@@ -1,0 +1,122 @@
+"""A table, and what is done to it by key."""
+
+import copy
+from collections.abc import Iterable, Mapping
+from typing import TYPE_CHECKING, Any, Literal, Unpack
+
+from dynamop.api.background import Link, wait
+from dynamop.api.jobs import Mapper, Result, run
+from dynamop.api.rows import Rows, WriteJobOptions
+from dynamop.engine.plan import Plan
+from dynamop.engine.specs import CountSpec, DeleteSpec, ImportSpec
+from dynamop.engine.steps.catalog import parse_steps
+from dynamop.model.connection import Connection
+from dynamop.model.errors import BadItem, UsageError
+from dynamop.model.python_values import PythonItem, checked_python, python_item, typed_bytes
+from dynamop.model.selection import Selection
+
+if TYPE_CHECKING:
+    from dynamop.dynamo.table import Table as OpenTable
+
+_UNSET: Any = object()
+
+
+def _key_texts(name: str, given: Any) -> tuple[str, ...]:
+    """None is refused, as it is more often a mistake than a wish for every item."""
+    values = [] if given is _UNSET else given if isinstance(given, tuple | list) else [given]
+    typed = [next(iter(checked_python(value).items())) for value in values]
+    if any(kind not in ("S", "N", "B") for kind, _ in typed) or (not typed and given is not _UNSET):
+        raise UsageError(
+            f"Cannot use {name}={given!r}", "a key is text, a number or bytes", "Give one, or leave it out"
+        )
+    return tuple(text for _, text in typed)
+
+
+class Table:
+    """Made by `dynamop.table`. Nothing is read until it is used."""
+
+    def __init__(self, name: str, connection: Connection, link: Link) -> None:
+        self.name, self._connection, self._link = name, connection, link
+
+    def __repr__(self) -> str:
+        return f"<dynamop.Table {self.name}>"
+
+    def _beside(self, name: str) -> "Table":
+        other = copy.copy(self)
+        other.name = name
+        return other
+
+    async def _open(self) -> "OpenTable":
+        """Paced as a job's table is."""
+        plan = Plan(self._link.workspace, CountSpec(table=self.name, connection=self._connection))
+        return await plan.open_table(self.name)
+
+    def select(
+        self,
+        *,
+        pk: Any = _UNSET,
+        sk: Any = _UNSET,
+        index: str | None = None,
+        filter: str | None = None,
+        values: Mapping[str, Any] | None = None,
+        descending: bool = False,
+        consistent: bool = False,
+    ) -> Rows:
+        """The items that match, or with no arguments every item.
+
+        `sk` and `filter` are written as for the flags. `values` fills placeholders such as `:n`.
+        """
+        typed = {name.removeprefix(":"): checked_python(value) for name, value in (values or {}).items()}
+        keys = _key_texts("pk", pk), _key_texts("sk", sk)
+        return Rows(self, Selection(index, *keys, filter, typed or None, descending, consistent))
+
+    def get_many(self, keys: Iterable[Mapping[str, Any]]) -> list[PythonItem | None]:
+        """Each key's item, read consistently and in the order given, or None where there is none."""
+        table, wanted = wait(self._open()), []
+        for position, key in enumerate(keys):
+            try:
+                wanted.append(table.keys.checked(typed_bytes(key)))
+            except BadItem as error:
+                needed = " and ".join(map(str, table.schema.primary.keys))
+                raise UsageError(
+                    f"Cannot get the key at {position}", str(error), f"Give a dict with {needed}"
+                ) from None
+        found = wait(table.get_many(wanted))
+        return [python_item(found[key]) if key in found else None for key in wanted]
+
+    def put_many(
+        self,
+        items: Iterable[Mapping[str, Any]],
+        *,
+        map: Mapper | None = None,
+        steps: str = "",
+        salt: str | None = None,
+        if_exists: Literal["replace", "skip", "fail"] = "replace",
+        **options: Unpack[WriteJobOptions],
+    ) -> Result:
+        """Write items, taken from `items` as they are needed. What they replace is backed up."""
+        fields: dict[str, Any] = {"steps": parse_steps(steps), "salt": salt, "connection": self._connection}
+        spec = ImportSpec(table=self.name, if_exists=if_exists, **fields, **options)
+        return run(spec, (self._link,), map, items)
+
+    def delete_many(self, keys: Iterable[Mapping[str, Any]], **options: Unpack[WriteJobOptions]) -> Result:
+        """Delete items by their keys, or by whole items, keeping a backup."""
+        spec = DeleteSpec(table=self.name, input="-", force=True, connection=self._connection, **options)
+        return run(spec, (self._link,), items=keys)
+
+
+def table(
+    name: str,
+    *,
+    session: Any = None,
+    profile: str | None = None,
+    region: str | None = None,
+    endpoint_url: str | None = None,
+    read_only: bool = False,
+) -> Table:
+    """A table. `session` is a `boto3.Session`; without one, the AWS CLI's variables and files apply."""
+    if session is not None and profile:
+        raise UsageError("Cannot use both a session and a profile", "a session has its own", "Give one")
+    if session is not None and session.profile_name != "default":
+        profile = session.profile_name  # So that the settings for that profile hold.
+    return Table(name, Connection(profile, region, endpoint_url, read_only), Link(session))
