@@ -8,14 +8,12 @@ error. Each later one is a line of indexes and a line for each item, and is answ
 import asyncio
 import contextlib
 import os
-import queue
 import shutil
 import socket
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
-from typing import Any
 
 import msgspec
 import orjson
@@ -23,13 +21,13 @@ import orjson
 from dynamop.engine.specs import StepSpec
 from dynamop.engine.steps.paths import bad_step
 from dynamop.engine.steps.stage import Fault, Made, Stage
-from dynamop.engine.worker import receive, send
 from dynamop.engine.workers import Workers, core_count
 from dynamop.model.errors import BadItem, DynamopError, os_errors
 from dynamop.model.values import checked_item
 
 _LANGUAGES = {".py": "python"} | dict.fromkeys((".js", ".mjs", ".cjs", ".ts", ".mts", ".cts"), "node")
 _BYTES_FOR_ANOTHER_HOST = 8_000_000
+_MOST_HOSTS = 3
 _TYPESCRIPT_SINCE = (22, 6)
 
 
@@ -77,13 +75,15 @@ def _node(steps: tuple[StepSpec, ...]) -> list[str]:
 
 
 class _Host:
+    """One thread sends and another receives, so that the next page is waiting when one is answered."""
+
     def __init__(self, command: list[str], is_quiet: bool) -> None:
-        ours, theirs = socket.socketpair()
         printed = subprocess.DEVNULL if is_quiet else 2
-        with ours, theirs, os_errors(f"Cannot start {command[0]}"):
-            for end in (ours, theirs):
+        self._socket, theirs = socket.socketpair()
+        with theirs, os_errors(f"Cannot start {command[0]}"):
+            for end in (self._socket, theirs):
                 end.setsockopt(socket.SOL_SOCKET, socket.SO_SNDBUF, 1 << 21)
-            self.process = subprocess.Popen(
+            self._process = subprocess.Popen(
                 [*command, str(theirs.fileno())],
                 pass_fds=[theirs.fileno()],
                 stdin=subprocess.DEVNULL,
@@ -91,21 +91,36 @@ class _Host:
                 stderr=printed,
                 start_new_session=True,  # Ctrl-C is for the job, which ends its pages in flight.
             )
-            self._channel: Any = ours.makefile("rwb")
+        self._sender, self._receiver = ThreadPoolExecutor(1), ThreadPoolExecutor(1)
+        self.unanswered = 0
 
-    def ask(self, message: bytes) -> bytes:
-        with contextlib.suppress(OSError, ValueError):
-            send(self._channel, message)
-            if reply := receive(self._channel):
-                return reply
-        cause = f"its process ended with the code {self.process.wait()}"
+    def ask(self, message: bytes) -> "asyncio.Future[bytes]":
+        self._sender.submit(self._socket.sendall, len(message).to_bytes(8) + message)
+        return asyncio.wrap_future(self._receiver.submit(self._reply))
+
+    def _read(self, size: int) -> bytes:
+        """In one call, as each would wait for the other threads."""
+        data = b""
+        while len(data) < size:
+            data += (more := self._socket.recv(size - len(data), socket.MSG_WAITALL))
+            if not more:
+                raise ConnectionError
+        return data
+
+    def _reply(self) -> bytes:
+        with contextlib.suppress(OSError):
+            return self._read(int.from_bytes(self._read(8)))
+        cause = f"its process ended with the code {self._process.wait()}"
         raise DynamopError("The script stopped", cause, "Have it return or throw, rather than exit or hang")
 
     def close(self) -> None:
-        self.process.kill()
-        self.process.wait()
+        self._process.kill()
         with contextlib.suppress(OSError):
-            self._channel.close()
+            self._socket.shutdown(socket.SHUT_RDWR)
+        for threads in (self._sender, self._receiver):
+            threads.shutdown(cancel_futures=True)
+        self._process.wait()
+        self._socket.close()
 
 
 class ScriptStage(Stage):
@@ -113,50 +128,38 @@ class ScriptStage(Stage):
 
     def __init__(self, steps: tuple[StepSpec, ...], as_tests: bool, is_quiet: bool) -> None:
         self._steps, self._as_tests, self._is_quiet = steps, as_tests, is_quiet
+        self._command = [sys.executable, "-u", "-P", "-m", "dynamop.engine.steps.python_host"]
         self._hosts: list[_Host] = []
-        self._idle: queue.SimpleQueue[_Host] = queue.SimpleQueue()
-        self._threads = ThreadPoolExecutor(1)
-        self._bytes, self._is_closed = 0, False
+        self._bytes, self._most_hosts = 0, 1
 
     async def start(self) -> None:
-        if await asyncio.get_running_loop().run_in_executor(self._threads, self._add_host):
-            self._threads.shutdown()
-            self._threads = ThreadPoolExecutor(min(core_count(), 4))
-
-    def _add_host(self) -> bool:
-        python = [sys.executable, "-u", "-P", "-m", "dynamop.engine.steps.python_host"]
-        host = _Host(_node(self._steps) if language(self._steps[0]) == "node" else python, self._is_quiet)
-        self._hosts.append(host)
-        if self._is_closed:
-            host.close()
-        reply = host.ask(msgspec.json.encode({"steps": self._steps, "as_tests": self._as_tests}))
-        loaded = msgspec.json.decode(reply, type=_Loaded)
+        if language(self._steps[0]) == "node":
+            self._command = await asyncio.to_thread(_node, self._steps)
+        loaded = msgspec.json.decode(await self._add_host(), type=_Loaded)
         if loaded.error:
             raise bad_step(self._steps[loaded.step], loaded.error, "Correct it; see docs/steps.md")
-        self._idle.put(host)
-        return loaded.is_stateless
+        self._most_hosts = min(core_count(), _MOST_HOSTS) if loaded.is_stateless else 1
 
-    def _run(self, items: list[bytes], indexes: list[int]) -> Made:
+    def _add_host(self) -> "asyncio.Future[bytes]":
+        self._hosts.append(_Host(self._command, self._is_quiet))
+        return self._hosts[-1].ask(msgspec.json.encode({"steps": self._steps, "as_tests": self._as_tests}))
+
+    async def run(self, items: list[bytes], indexes: list[int], salt: str, workers: Workers) -> Made:
         message = b"\n".join([orjson.dumps(indexes), *items])
         self._bytes += len(message)
-        if self._idle.empty() and self._bytes > _BYTES_FOR_ANOTHER_HOST:
-            self._add_host()
-        host = self._idle.get()
-        try:
-            head, *made = host.ask(message).split(b"\n")
-        finally:
-            self._idle.put(host)
+        host = min(self._hosts, key=lambda host: host.unanswered)
+        if host.unanswered and len(self._hosts) < self._most_hosts and self._bytes > _BYTES_FOR_ANOTHER_HOST:
+            await self._add_host()
+            host = self._hosts[-1]
+        host.unanswered += 1
+        head, *made = (await host.ask(message)).split(b"\n")
+        host.unanswered -= 1
         reply = msgspec.json.decode(head, type=_Reply)
         return _checked(made, reply, len(items)) if reply.unchecked else Made(made, reply.odd)
 
-    async def run(self, items: list[bytes], indexes: list[int], salt: str, workers: Workers) -> Made:
-        return await asyncio.get_running_loop().run_in_executor(self._threads, self._run, items, indexes)
-
     def close(self) -> None:
-        self._is_closed = True
-        self._threads.shutdown(wait=False, cancel_futures=True)
-        for host in self._hosts:
-            host.close()
+        while self._hosts:
+            self._hosts.pop().close()
 
 
 def _checked(items: list[bytes], reply: _Reply, given: int) -> Made:
