@@ -125,11 +125,16 @@ class TableSource(Source):
         counts = Counts(read=len(items), scanned=reply.ScannedCount)
         if self._count_only:
             counts.read = counts.written = reply.Count
-        return reply.LastEvaluatedKey, Page(items, items, None, (), counts, read_at=read_at), entries
+        last_key = reply.LastEvaluatedKey and self._cursor_key(reply.LastEvaluatedKey)
+        return last_key, Page(items, items, None, (), counts, read_at=read_at), entries
 
     def _locate(self, position: Segments, segment: int, entries: dict[Any, bytes], item: bytes) -> Segments:
         entry = orjson.loads(entries[self.table.keys.read(item)] if entries else item)
-        return _with(position, segment, {key.name: entry[key.name] for key in self.access.cursor_keys})
+        return _with(position, segment, self._cursor_key(entry))
+
+    def _cursor_key(self, entry: Item) -> Item:
+        """In the order of the keys, which DynamoDB does not keep."""
+        return {key.name: entry[key.name] for key in self.access.cursor_keys}
 
 
 def _with(values: tuple[Any, ...], at: int, value: Any) -> tuple[Any, ...]:
