@@ -1,5 +1,6 @@
 """Imports: bad records, repeated keys, what is already there, and undoing them."""
 
+import gc
 import json
 import time
 
@@ -140,3 +141,20 @@ def test_input_grouped_by_key_is_written_over_all_its_partitions(dynamo, proxy):
         for entry in call.request["RequestItems"].popitem()[1]
     ]
     assert len({entry["PutRequest"]["Item"]["pk"]["S"] for entry in first}) == 4
+
+
+def test_written_pages_are_freed_without_the_garbage_collector(dynamo):
+    """It seldom runs during a job, so memory would grow with the input."""
+    table = dynamo.table()
+    gc.collect()
+    gc.disable()
+    try:
+        import_(table, [{"id": str(n)} for n in range(100)])
+        gc.set_debug(gc.DEBUG_SAVEALL)
+        gc.collect()
+        kept = [found for found in gc.garbage if type(found) is list and b'{"id":{"S":"7"}}' in found]
+    finally:
+        gc.set_debug(0)
+        gc.garbage.clear()
+        gc.enable()
+    assert kept == []

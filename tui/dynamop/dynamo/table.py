@@ -191,9 +191,17 @@ class Table:
 
     async def _write_many(self, keys: list[Key], bodies: list[bytes], opening: bytes) -> dict[Key, str]:
         refused: dict[Key, str] = {}
+        await self._write_dealt(keys, bodies, opening, math.ceil(len(keys) / _BATCH_WRITES), refused)
+        return refused
 
-        async def write(share: slice) -> None:
-            batch_keys, batch = keys[share], bodies[share]
+    async def _write_dealt(
+        self, keys: list[Key], bodies: list[bytes], opening: bytes, batches: int, refused: dict[Key, str]
+    ) -> None:
+        """Each batch takes every nth item, so neighbours, which often share a partition, go separately."""
+
+        # It must not call itself: that cycle would hold each page until a rare full collection.
+        async def write(start: int) -> None:
+            batch_keys, batch = keys[start::batches], bodies[start::batches]
             if len(batch) == 1 or sum(map(len, batch)) <= _BATCH_BYTES:
                 try:
                     return await self._write_batch(
@@ -204,13 +212,9 @@ class Table:
                         refused[batch_keys[0]] = f"DynamoDB refused it: {error.cause}"
                         return None
             # One bad item fails its whole batch, so halve the batch until that item stands alone.
-            halves = (slice(share.start + half * share.step, None, share.step * 2) for half in (0, 1))
-            return await for_each(halves, write)
+            return await self._write_dealt(batch_keys, batch, opening, 2, refused)
 
-        # Each batch takes every nth item, so neighbours, which often share a partition, go separately.
-        batches = math.ceil(len(keys) / _BATCH_WRITES)
-        await for_each((slice(start, None, batches) for start in range(batches)), write)
-        return refused
+        await for_each(range(batches), write)
 
     async def _write_batch(self, keys: list[Key], requests: bytes) -> None:
         fruitless = 0

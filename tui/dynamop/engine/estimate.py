@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 
 from dynamop.model.rate import Rate
 from dynamop.model.selection import Access
-from dynamop.model.text import byte_size, duration, plural
+from dynamop.model.text import byte_size, compact, duration, plural
 from dynamop.model.usage import Usage
 
 if TYPE_CHECKING:
@@ -51,7 +51,7 @@ def estimate_reading(access: Access, limit: int | None = None) -> Estimate:
     items = min(index.item_count, limit or index.item_count)
     share = 1 if access.is_filtered else items / index.item_count
     units = index.size_bytes * share / (4096 if access.consistent else 8192)
-    estimate = Estimate(items, access.is_filtered, Usage(read_units=max(0.5, units)))
+    estimate = Estimate(items, access.is_filtered, Usage(read_units=units and max(0.5, units)))
     if access.is_partial:
         estimate.add_lookups(1)
     return estimate
@@ -59,10 +59,12 @@ def estimate_reading(access: Access, limit: int | None = None) -> Estimate:
 
 def describe_access(access: Access) -> str:
     """Query or Scan, and what reading it to the end would cost."""
-    if access.is_query or not access.index.item_count:
+    index = access.index
+    if access.is_query or not (index.item_count and index.size_bytes):
         return str(access)
-    usage = estimate_reading(access).usage
-    return f"{access}, ~{byte_size(access.index.size_bytes)}, ~{usage.units}, {usage.price}"
+    usage, scan = estimate_reading(access).usage, f"Scan of {index.name}" if index.name else "Scan"
+    units = f"{compact(usage.read_units)} read units" if usage.read_units >= 1.5 else "1 read unit"
+    return f"{scan}, ~{byte_size(index.size_bytes)}, ~{units}, {usage.price}"
 
 
 def describe_pace(rate: Rate, pacers: list["Pacer"], estimate: Estimate) -> str:

@@ -24,4 +24,5 @@ class Usage(Struct):
     @property
     def units(self) -> str:
         kinds = (("read", self.read_units), ("write", self.write_units))
-        return " and ".join(f"{max(1, units):,.0f} {kind}" for kind, units in kinds if units) + " units"
+        parts = [f"{max(1, units):,.0f} {kind}" for kind, units in kinds if units]
+        return " and ".join(parts) + (" unit" if parts in (["1 read"], ["1 write"]) else " units")
