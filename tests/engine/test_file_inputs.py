@@ -2,6 +2,7 @@
 
 import os
 import signal
+import uuid
 from decimal import Decimal
 from pathlib import Path
 
@@ -122,3 +123,22 @@ def test_a_large_csv_imports_through_throttling_and_ctrl_c_in_little_memory(dyna
     assert found == set(range(ROWS))
     assert max(peaks) < 300e6, max(peaks)
     print(f"Peak memory: {max(peaks) / 1e6:.0f} MB")
+
+
+def test_a_renamed_column_gets_its_new_names_type_even_in_a_table_that_is_made_for_it(cli, dynamo):
+    name = f"made-{uuid.uuid4().hex[:8]}"
+    cli(
+        "import",
+        "-t",
+        name,
+        "-i",
+        save("a.csv", "No,zip\n7,01234\n"),
+        "--rename",
+        "No:id",
+        "--create",
+        "--key",
+        "id",
+    )
+    table = dynamo.adopt(name)
+    cli("import", "-t", name, "-i", save("b.csv", "id,Post code\n8,90210\n"), "--rename", "Post code=zip")
+    assert table.items() == [{"id": "7", "zip": "01234"}, {"id": "8", "zip": "90210"}]

@@ -53,6 +53,10 @@ class _Object(io.RawIOBase):
         self._at = self._held_at = 0
         self._held = b""
 
+    def close(self) -> None:
+        self._held = b""
+        super().close()
+
     def readable(self) -> bool:
         return True
 
@@ -109,8 +113,7 @@ class S3:
             try:
                 self._client.head_object(**_located(path))
             except ClientError as error:
-                # S3 says 403 of a missing object to a profile that may not list the bucket.
-                if error.response["Error"]["Code"] in ("404", "NoSuchKey", "NoSuchBucket", "403"):
+                if error.response["Error"]["Code"] in ("404", "NoSuchKey", "NoSuchBucket"):
                     return False
                 raise
         return True

@@ -25,7 +25,7 @@ from dynamop.files.formats import BINARY_FORMATS, TABULAR_FORMATS, output_format
 from dynamop.files.json_writer import LAYOUTS
 from dynamop.files.options import WriteOptions
 from dynamop.files.stores import is_s3, is_stream
-from dynamop.model.errors import BadItem, UsageError
+from dynamop.model.errors import BadItem, DynamopError, UsageError
 from dynamop.model.text import plural
 from dynamop.model.values import item_size
 
@@ -57,8 +57,9 @@ def write_file(plan: Plan, path: str, options: WriteOptions, key_names: tuple[st
     plan.pipeline.sinks.append(sink)
     shown = "stdout" if path == "-" else short_path(path)
     plan.facts.append(("Writes", f"{shown}, as {name}"))
-    if not is_stream(path) and not plan.cursor and store.is_file(path):
-        plan.warnings.append(f"{shown} exists. It is kept as .previous until the new one is complete.")
+    with contextlib.suppress(DynamopError):  # A profile may be allowed to write to S3 but not to look.
+        if not is_stream(path) and not plan.cursor and store.is_file(path):
+            plan.warnings.append(f"{shown} exists. It is kept as .previous until the new one is complete.")
     return os.path.basename(shown)
 
 

@@ -1,6 +1,7 @@
 """Parquet and Arrow files. Arrow turns numbers and times into text, so that no float rounds them."""
 
 import base64
+import os
 import re
 import uuid
 from collections.abc import Callable, Iterator
@@ -23,6 +24,12 @@ TYPE_KEY = b"dynamop.type"  # In a field's metadata, where its Arrow type does n
 _BATCH_BYTES, _BATCH_ROWS = 1 << 20, 2000
 _zero_fraction = re.compile(r"\.0+(?![0-9])")
 Convert = Callable[[Any], Value]
+
+
+def load_arrow() -> Any:
+    # Arrow's own allocator cannot reuse what the rest of a job has freed, and keeps much in reserve.
+    os.environ.setdefault("ARROW_DEFAULT_MEMORY_POOL", "system")
+    return import_extra("pyarrow", "parquet")
 
 
 def _native(kind: str, body: Any) -> Value:
@@ -92,7 +99,7 @@ def item_from_values(fields: list[tuple[str, Convert]], row: tuple[Any, ...]) ->
 class ArrowReader(FileReader):
     def __init__(self, source: Input, typing: ColumnTyping, is_parquet: bool) -> None:
         super().__init__(source)
-        self._pa, self._typing, self._is_parquet = import_extra("pyarrow", "parquet"), typing, is_parquet
+        self._pa, self._typing, self._is_parquet = load_arrow(), typing, is_parquet
         self._casts: dict[str, Any] | None = None
 
     @contextmanager

@@ -1,7 +1,7 @@
 """Which type each column gets, and why."""
 
 import re
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 
@@ -105,7 +105,7 @@ class ColumnTyping:
 
     def check_names(self, file: str, names: Sequence[str]) -> None:
         listed = shorten(", ".join(names), 200)
-        if twice := len(set(names)) < len(names) and [n for at, n in enumerate(names) if n in names[:at]]:
+        if twice := [name for name, count in Counter(names).items() if count > 1]:
             raise DynamopError(f"Cannot read {file}", f"two columns are named {twice[0]}", "Rename one")
         if self._needs_keys and (missing := self.missing_keys(names)):
             cause = f"it has no column for the key {missing[0]}, only {listed}"

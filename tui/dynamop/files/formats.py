@@ -78,7 +78,7 @@ def _input_format(source: "Input", asked: str | None) -> str:
     text = head[:100_000].decode(json.detect_encoding(head), "replace").lstrip()
     if text.startswith("<"):
         return "xml"
-    return "csv" if re.search("[,;\t]", text) and not re.search(r"^\s*[{[]", text, re.MULTILINE) else "jsonl"
+    return "csv" if re.search("[,;\t]", text) and not re.search(r"(?:^|[\r\n])[ \t]*[{[]", text) else "jsonl"
 
 
 def _open_file(path: str, typing: "ColumnTyping", store: "Store") -> "Reader":

@@ -61,8 +61,8 @@ class JsonReader(FileReader):
         first_line = start.partition("\n")[0].rstrip()
         if start.startswith("["):
             # A first line such as [1, 2] or [INFO] before lines of objects is one bad record.
-            return bool(re.match(r"\[\s*[^{\]\s].*\n\s*\{", start)) and not first_line.endswith(",")
-        if start and not re.search(r"^\s*\{", start[:100_000], re.MULTILINE):
+            return bool(re.match(r"\[\s*+[^{\]\s].*+\n\s*\{", start)) and not first_line.endswith(",")
+        if start and not re.search(r"^[ \t]*\{", start[:100_000], re.MULTILINE):
             raise DynamopError(
                 f"Cannot read {self.name}",
                 "it is not JSON: no line starts with { or [",

@@ -1,6 +1,7 @@
 """Several files read as one input, in order."""
 
 import hashlib
+import itertools
 import os
 from collections.abc import Callable, Iterator
 from contextlib import closing
@@ -59,8 +60,9 @@ class ManyReader(Reader):
         self._first = record // _RECORDS_PER_FILE
 
     def batches(self) -> Iterator[Batch]:
+        starts = list(itertools.accumulate(self._sizes, initial=0))
         for number, path in list(enumerate(self.paths))[self._first :]:
-            before, shown, base = sum(self._sizes[:number]), self._shown(path), number * _RECORDS_PER_FILE
+            before, shown, base = starts[number], self._shown(path), number * _RECORDS_PER_FILE
             with closing(self._open(path)) as reader:
                 for batch in reader.batches():
                     self._text_of[reader.convert] = reader.text_of

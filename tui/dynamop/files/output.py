@@ -109,7 +109,8 @@ class Output:
 
     def write(self, data: bytes) -> None:
         if self.is_stream and os.isatty(self._descriptor):  # JSON escapes ESC, but not its C1 twins.
-            data = visible_lines(data.decode(errors="replace")).encode()
+            cells = data.decode(errors="replace").replace("\r\n", "\n").split("\t")
+            data = "\t".join(map(visible_lines, cells)).encode()
         with os_errors(self.problem):
             write_all(self._descriptor, data)
         self.size += len(data)

@@ -8,14 +8,14 @@ from collections.abc import Callable
 from functools import partial
 from typing import Any, BinaryIO
 
-from dynamop.files.arrow_reader import TYPE_KEY
+from dynamop.files.arrow_reader import TYPE_KEY, load_arrow
 from dynamop.files.cells import needs_guard, needs_guard_when_raw
 from dynamop.files.census import Columns, Tally, column_values, header_of, without_exponent
 from dynamop.files.json_writer import zipped
 from dynamop.model.errors import import_extra
 
 EXTRAS = {"xlsx": ("xlsxwriter", "xlsx"), "parquet": ("pyarrow", "parquet"), "arrow": ("pyarrow", "parquet")}
-_ROW_GROUP_BYTES = 24_000_000
+_ROW_GROUP_BYTES = 16_000_000
 _EXACT_IN_EXCEL = 15  # Digits.
 
 
@@ -120,7 +120,7 @@ def _arrow_page(columns: Columns, lines: list[bytes]) -> list[list[Any]]:
 
 class ArrowWriter(Writer):
     def __init__(self, file: BinaryIO, columns: Columns, is_parquet: bool) -> None:
-        self._pa = pa = import_extra(*EXTRAS["arrow"])
+        self._pa = pa = load_arrow()
         self._schema = pa.schema([self._field(*column) for column in columns])
         self._is_parquet, self.render = is_parquet, partial(_arrow_page, columns)
         self._kinds = [tally.kind for _, tally in columns]

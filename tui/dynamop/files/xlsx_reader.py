@@ -19,8 +19,12 @@ from dynamop.model.text import did_you_mean
 MAX_UNPACKED_BYTES = 1_000_000_000
 MAX_CELLS = 30_000_000
 _BATCH_CELLS = 50_000
-_extent = re.compile(rb'<dimension ref="(?:\w+:)?([A-Z]+)([0-9]+)"').search
+_filled_cells = re.compile(rb'<c r="([A-Z]{1,3})([0-9]{1,7})"[^<>/]*>').findall
 _has_no_value = re.compile(rb' t="e"[ >]|</f>(?:</c>|<v ?/>|<v></v>)').search
+
+
+def _column_number(letters: bytes) -> int:
+    return sum((letter - 64) * 26**at for at, letter in enumerate(reversed(letters)))
 
 
 def _text(cell: Any) -> str:
@@ -32,34 +36,46 @@ def _text(cell: Any) -> str:
 
 
 class XlsxReader(GridReader):
+    _sheet: Any = None
+
     def prepare(self) -> None:
         calamine = import_extra("python_calamine", "xlsx")
         self._last_native: dict[int, int] = {}  # For each column, the last line with a cell that is not text.
         self._has_unsure_text: set[int] = set()  # Columns with text such as 1.200.
         try:
-            self._check_size()
+            self._look_over()
             book = calamine.CalamineWorkbook.from_filelike(self.input.rewound())
             self._sheet = self._choose_sheet(book, calamine)
         except (calamine.CalamineError, zipfile.BadZipFile, zlib.error) as error:
             cause = "it is not an xlsx workbook, or it is damaged or has a password"
             raise self.input.error(cause, "Save it again as .xlsx, or check --input-format") from error
 
-    def _check_size(self) -> None:
+    def _look_over(self) -> None:
+        """Find what calamine would run out of memory on, or pass over in silence."""
         with zipfile.ZipFile(self.input.rewound()) as archive:
-            cells = 0
-            for name in archive.namelist():
-                if "worksheets/" in name and (extent := _extent(archive.open(name).read(4096))):
-                    width = sum((letter - 64) * 26**at for at, letter in enumerate(extent[1][::-1]))
-                    cells = max(cells, width * int(extent[2]))
-            if cells > MAX_CELLS or sum(part.file_size for part in archive.infolist()) > MAX_UNPACKED_BYTES:
-                cause = f"it spans over {MAX_CELLS:,} cells, or unpacks to over {MAX_UNPACKED_BYTES:,} bytes"
-                raise self.input.error(cause, "Save the sheet as CSV")
+            if sum(part.file_size for part in archive.infolist()) > MAX_UNPACKED_BYTES:
+                raise self.input.error(
+                    f"it unpacks to over {MAX_UNPACKED_BYTES:,} bytes", "Save the sheet as CSV"
+                )
             for name in (name for name in archive.namelist() if "worksheets/" in name):
-                with archive.open(name) as part:
-                    if any(map(_has_no_value, iter(partial(part.read, CHUNK_BYTES), b""))):
-                        self.warnings = [
-                            f"{self.name} has errors or formulas with no result. They count as blank."
-                        ]
+                width, tail = 0, b""
+                with archive.open(name) as sheet:
+                    for chunk in iter(partial(sheet.read, CHUNK_BYTES), b""):
+                        text, tail = tail + chunk, chunk[-100:]
+                        if _has_no_value(text):
+                            self.warnings = [
+                                f"{self.name} has errors or formulas with no result. They count as blank."
+                            ]
+                        cells = _filled_cells(text)
+                        width = max([width, *map(_column_number, {letters for letters, _ in cells})])
+                        if cells and width * int(cells[-1][1]) > MAX_CELLS:
+                            raise self.input.error(
+                                f"a sheet spans over {MAX_CELLS:,} cells", "Save it as CSV"
+                            )
+
+    def close(self) -> None:
+        self._sheet = None
+        super().close()
 
     def _choose_sheet(self, book: Any, calamine: Any) -> Any:
         asked, names = self._typing.options.sheet, book.sheet_names
@@ -88,10 +104,10 @@ class XlsxReader(GridReader):
         return find_header([(line, list(map(_text, cells))) for line, cells in first], self._typing)[1]
 
     def rows(self) -> Iterator[Rows]:
-        if self._sheet is None:
+        if (sheet := self._sheet) is None:
             return
-        numbered = enumerate(self._sheet.iter_rows(), 1)
-        while part := list(itertools.islice(numbered, max(1, min(4000, _BATCH_CELLS // self._sheet.width)))):
+        numbered = enumerate(sheet.iter_rows(), 1)
+        while part := list(itertools.islice(numbered, max(1, min(4000, _BATCH_CELLS // sheet.width)))):
             lines, rows = [], []
             for line, cells in part:
                 for at, cell in enumerate(cells):
@@ -102,7 +118,7 @@ class XlsxReader(GridReader):
                 if "".join(cells).strip():
                     lines.append(line)
                     rows.append(cells)
-            yield lines, rows, part[-1][0] / (self._sheet.end[0] + 1)
+            yield lines, rows, part[-1][0] / (sheet.end[0] + 1)
 
     def surveyed(self, names: list[str]) -> None:
         for at, name in enumerate(names):

@@ -9,9 +9,9 @@ from xml.parsers import expat
 
 import orjson
 
-from dynamop.files import cells as cell_types
-from dynamop.files.cells import Parser
+from dynamop.files.cells import Parser, parser
 from dynamop.files.columns import ColumnTyping
+from dynamop.files.grid import MAX_COLUMNS
 from dynamop.files.input import Input
 from dynamop.files.records import MAX_RECORD_BYTES, Batch, FileReader, Place, encoded
 from dynamop.model.errors import BadItem
@@ -71,7 +71,7 @@ class XmlReader(FileReader):
     ) -> Iterator[int]:
         """Yields the size of each chunk once it is parsed."""
         encoding = self._typing.options.encoding
-        parser = expat.ParserCreate("utf-8" if encoding else None, " ")
+        xml = expat.ParserCreate("utf-8" if encoding else None, " ")
         texts: list[list[str]] = [[]]
         quiet_bytes = 0
 
@@ -81,26 +81,26 @@ class XmlReader(FileReader):
                 refuse(f"is nested more than {MAX_ELEMENT_DEPTH} elements deep")
             quiet_bytes = 0
             texts.append([])
-            opened(_local(name), _attributes(attributes), parser.CurrentLineNumber)
+            opened(_local(name), _attributes(attributes), xml.CurrentLineNumber)
 
         def characters(text: str) -> None:
             if texts[-1] or not text.isspace():
                 texts[-1].append(text)
 
         def refuse(what: str, *_: Any) -> None:
-            raise self.input.error(f"line {parser.CurrentLineNumber:,} {what}", "Mend the file there")
+            raise self.input.error(f"line {xml.CurrentLineNumber:,} {what}", "Mend the file there")
 
-        parser.buffer_text, parser.StartElementHandler, parser.CharacterDataHandler = True, start, characters
-        parser.EndElementHandler = lambda name: closed(_local(name), "".join(texts.pop()).strip())
-        parser.EntityDeclHandler = partial(refuse, "declares an entity, and those are never expanded")
-        parser.SkippedEntityHandler = partial(refuse, "uses an entity, and those are never expanded")
+        xml.buffer_text, xml.StartElementHandler, xml.CharacterDataHandler = True, start, characters
+        xml.EndElementHandler = lambda name: closed(_local(name), "".join(texts.pop()).strip())
+        xml.EntityDeclHandler = partial(refuse, "declares an entity, and those are never expanded")
+        xml.SkippedEntityHandler = partial(refuse, "uses an entity, and those are never expanded")
         try:
             for chunk in self.input.utf8(encoding) if encoding else self.input.chunks():
                 if (quiet_bytes := quiet_bytes + len(chunk)) > MAX_RECORD_BYTES:
                     refuse(f"has an element of over {MAX_RECORD_BYTES:,} bytes")
-                parser.Parse(chunk)
+                xml.Parse(chunk)
                 yield len(chunk)
-            parser.Parse(b"", True)
+            xml.Parse(b"", True)
             yield 0
         except (expat.ExpatError, LookupError, ValueError) as error:
             next_step = "Mend the file there, or name its encoding with --encoding"
@@ -185,8 +185,12 @@ class XmlReader(FileReader):
                     maps.update(tag for part in parts if type(part) is dict)
                     cells[tag] += (part for part in parts if type(part) is str)
             for tag, texts in cells.items():
-                tags.setdefault(tag, typing.respelt([*tags, tag])[-1] if tag not in tags else tag)
+                if tag not in tags:
+                    (name,) = typing.respelt([tag])
+                    tags[tag] = tag if name in cells or name in tags else name
                 typing.observe(tags[tag], None, texts)
+            if len(tags) > MAX_COLUMNS:
+                raise self.input.error(f"it has over {MAX_COLUMNS:,} columns", "Check --record")
         if self.count:
             typing.check_names(self.name, list(tags.values()))
         elif typing.options.record:
@@ -195,7 +199,7 @@ class XmlReader(FileReader):
         for tag, (column, parse) in zip(tags, typing.decide([(n, None) for n in tags.values()]), strict=True):
             parsers[tag] = (
                 column.name,
-                cell_types.parser("S") if tag in lists and column.type == "L" else parse,
+                parser("S") if tag in lists and column.type == "L" else parse,
             )
             nested = "L" if tag in lists else "M" if tag in maps else None
             columns.append(column._replace(type=nested, why="from its elements") if nested else column)

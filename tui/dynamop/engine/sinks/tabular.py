@@ -2,9 +2,11 @@
 
 import asyncio
 import csv
+import ctypes
+import importlib.util
 from collections import deque
 from collections.abc import AsyncIterator, Callable, Iterator
-from contextlib import closing
+from contextlib import closing, suppress
 from functools import partial
 from typing import Any
 
@@ -21,7 +23,7 @@ from dynamop.files.options import ReadOptions, WriteOptions
 from dynamop.files.records import convert_all
 from dynamop.files.stores import Store
 from dynamop.files.tabular import EXTRAS, open_writer
-from dynamop.model.errors import DynamopError, import_extra
+from dynamop.model.errors import DynamopError, missing_extra
 
 _PAGE_BYTES = 1 << 20
 _PAGE_CELLS = 500_000
@@ -46,8 +48,9 @@ class TabularSink(StagedSink):
         self._census: Census = {}
         self._rows = 0
         self._written: dict[int, tuple[bytes, Census]] = {}
-        if self._format in EXTRAS:  # Said now, rather than after the whole table is read.
-            import_extra(*EXTRAS[self._format])
+        # Said now, rather than after the whole table is read. The library is large, so it is loaded then.
+        if (extra := EXTRAS.get(self._format)) and not importlib.util.find_spec(extra[0]):
+            raise missing_extra(*extra)
 
     async def open(self, run: Run, mark: Any) -> None:
         await super().open(run, mark)
@@ -103,6 +106,8 @@ class TabularSink(StagedSink):
         return [(name, self._census.get(name, Tally("S"))) for name in names]
 
     async def fill(self, draft: str) -> None:
+        with suppress(AttributeError):  # glibc still holds the buffers that the pages were read into.
+            ctypes.CDLL(None).malloc_trim(0)
         with open(draft, "wb") as file:
             writer = open_writer(self._format, file, self._columns(), self._is_raw, self.is_zipped)
             async for _, rendered in self._through_spool(writer.render):
