@@ -5,6 +5,7 @@ import json
 import sys
 from pathlib import Path
 
+import pexpect
 import pytest
 from botocore.credentials import SSOProvider
 
@@ -152,9 +153,14 @@ def test_an_mfa_session_that_ends_in_mid_job_asks_again(table, proxy, sign_in):
 
     profile(ROLE + MFA)
     on_second_page(proxy, end_the_session)
-    codes = ["111111", "222222"]
 
-    jobs.run(export(table), ask_for_code=lambda prompt: codes.pop(0))
+    session = Session("export", "-t", table, "--pk", "p", "-o", "out", "--profile", "work")
+    session.answers("mfa/me: ", "111111")
+    session.sees("mfa/me: ")
+    with pytest.raises(pexpect.TIMEOUT):  # No progress line is drawn over the prompt.
+        session.child.expect_exact("written", timeout=0.7)
+    session.child.sendline("222222")
+    session.ends()
 
     assert keys_used(proxy) == ["KEY1", "KEY2"] and len(jobs.read_lines("out")) == 30
 

@@ -147,6 +147,31 @@ def test_a_delete_whose_reply_was_lost_is_counted_and_undone(table, proxy, fault
     assert table.items() == list(map(item, range(6)))
 
 
+def test_an_empty_reply_is_not_taken_for_a_delete(table, proxy):
+    replies = ["empty"] * 6
+    proxy.before = lambda call: call.operation == "DeleteItem" and replies and replies.pop()
+    proxy.before_runs_alone = True
+
+    delete(table, selection=OLD)
+
+    assert table.count() == 0
+
+
+def test_a_paced_delete_is_backed_up_only_just_ahead(dynamo, proxy):
+    table, ahead = dynamo.table().put(*({"id": str(n), "pad": "x" * 500} for n in range(300))), []
+
+    def watch(job):
+        stop = jobs.stopper(job)
+        backup = job.folder.backup_path
+        proxy.before = lambda call: (
+            call.operation in WRITES and (ahead.append(backup.read_text().count("\n")), stop())
+        )
+
+    jobs.run(DeleteSpec(table=table.name, all=True, force=True, rate="40"), state="stopped", started=watch)
+
+    assert ahead[0] <= 40 and table.count() >= 260
+
+
 def test_undo_leaves_and_lists_what_others_wrote_even_at_the_last_moment(table, proxy):
     records = [item(n, state="new") for n in range(9)]
     job = jobs.run(ImportSpec(table=table.name, input=jobs.write_lines("in", records)))

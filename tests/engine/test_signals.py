@@ -1,5 +1,6 @@
 """Signals, pipes and full disks lose nothing."""
 
+import asyncio
 import json
 import os
 import resource
@@ -13,7 +14,9 @@ import pytest
 
 from dynamop.engine.jobs.details import saved_items
 from dynamop.engine.jobs.store import JobStore
+from dynamop.engine.sinks.file import FileSink
 from dynamop.engine.specs import ExportSpec
+from dynamop.model.selection import Selection
 from tests.support import jobs
 from tests.support.cli import finish, start, wait_until
 
@@ -105,6 +108,36 @@ def test_ctrl_c_in_a_pipeline_leaves_the_first_cursor_true_for_all_of_it(dynamo,
     assert target.column("n") == ALL[:20]
     assert [finish(process).code for process in pipeline("--start-key", exported.cursor)] == [0, 0]
     assert target.items() == table.items()
+
+
+def test_a_second_ctrl_c_says_that_the_pipe_was_not_drained(table, home):
+    process = start("import", "-t", table, stdin=subprocess.PIPE)
+    process.stdin.write(b'{"pk":"p","n":99}\n' * 50_000)
+    wait_until((home / "jobs/1/checkpoint.json").exists)
+
+    wait_until(lambda: process.send_signal(signal.SIGINT) or process.poll() is not None)
+
+    process.stdin = None
+    assert "would skip items" in finish(process).err
+
+
+def test_a_slow_reader_does_not_keep_a_stopped_export_waiting(table, proxy, monkeypatch):
+    async def commit_slowly(sink, page, commit=FileSink.commit):
+        await asyncio.to_thread(wait_until, lambda: len(proxy.calls("Query")) >= 3)
+        running[0].stop()
+        await asyncio.sleep(0.1)
+        await commit(sink, page)
+
+    monkeypatch.setattr(FileSink, "commit", commit_slowly)
+    monkeypatch.setattr("dynamop.engine.runner._STOPPING_SECONDS", 0)
+    running, proxy.page_items = [], 20
+    spec = ExportSpec(table=table.name, selection=Selection(pk=("p",)), output="out")
+
+    job = jobs.run(spec, state="stopped", started=running.append)
+
+    assert numbers("out") == ALL[:20]
+    jobs.resume(job)
+    assert numbers("out") == ALL
 
 
 def test_a_closed_pipe_leaves_a_cursor_that_claims_nothing(table, home, held):

@@ -3,7 +3,7 @@
     proxy.fail("throttle", "lost", share=0.25)      # seeded; any of FAULTS
     proxy.denied.add("Scan")                        # AccessDeniedException
     proxy.expired = True                            # or a set of access keys
-    proxy.before = lambda call: ...                 # acts between requests; may return a fault or "invalid"
+    proxy.before = lambda call: ...                 # may return a fault, "invalid" or "empty"
     proxy.after = lambda call: ...                  # once the emulator has answered, before the client knows
     proxy.calls("BatchWriteItem")                   # the log
     proxy.page_items = 10                           # short pages, as from a large table
@@ -110,6 +110,8 @@ class Proxy:
                 call.fault = self.before(call) if self.before else None
             if call.fault == "invalid":
                 return _refusal("ValidationException", "One or more parameter values were invalid")
+            if call.fault == "empty":
+                return 200, b"{}"
             if call.fault not in FAULTS:
                 is_open = self._faults and call.operation in (self._operations or [call.operation])
                 fails = is_open and self._random.random() < self._share

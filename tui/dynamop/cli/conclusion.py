@@ -23,6 +23,8 @@ def conclude(job: Job, is_silent: bool) -> int:
         if os.environ.get("DEBUG") == "1":
             traceback.print_exception(job.error)
         say(str(job.error))
+        if job.plan.pipeline.source.drains and not isinstance(job.error, UsageError | ReaderGone):
+            say(report.NOT_DRAINED)
     _offer_next_steps(job, is_silent)
     # Last, so that a stdout that cannot be written hides nothing of the above.
     if (getattr(spec, "format", None) == "count" and not job.error) or (

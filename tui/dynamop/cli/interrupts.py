@@ -20,7 +20,7 @@ class Interrupts:
         """`patient` keeps a signal for the job that is being planned, which has a pipe to drain."""
         self.patient, self._received = patient, False
         self._stop: Callable[[], object] | None = None
-        self._resume = ""
+        self._last_words = ""
         for number in _SIGNALS:
             if signal.getsignal(number) is not signal.SIG_IGN or number != signal.SIGHUP:  # As under nohup.
                 signal.signal(number, self._handle)
@@ -34,14 +34,16 @@ class Interrupts:
 
         self._stop = lambda: loop.call_soon_threadsafe(stop)
         if report.can_resume(job.folder, "stopped"):
-            self._resume = f"Resume with: dynamop resume {job.folder.id}\n"
+            self._last_words = f"Resume with: dynamop resume {job.folder.id}\n"
+        elif job.plan.pipeline.source.drains:
+            self._last_words = f"{report.NOT_DRAINED}\n"
         if self._received:
             stop()
 
     def _handle(self, number: int, _: object) -> None:
         if (self._received and number == signal.SIGINT) or not (self._stop or self.patient):
             with contextlib.suppress(OSError):
-                os.write(2, f"\n{self._resume}".encode())
+                os.write(2, f"\n{self._last_words}".encode())
             os._exit(130)
         self._received = True
         if self._stop:

@@ -7,6 +7,7 @@ import sys
 import time
 from collections.abc import AsyncIterator
 
+from dynamop.cli.terminal import asking_for_code
 from dynamop.engine.jobs import report
 from dynamop.engine.jobs.checkpoint import Checkpoint
 from dynamop.engine.jobs.folder import JobFolder
@@ -37,7 +38,7 @@ class ProgressLine:
             self._draw("")
 
     def show(self, checkpoint: Checkpoint, done_verb: str) -> None:
-        if not self._wanted or self.is_paused:
+        if not self._wanted or self.is_paused or asking_for_code.locked():
             return
         counts, fraction = checkpoint.counts, checkpoint.fraction
         parts = [f"{bar(fraction, 16)} {fraction:.0%}"] if fraction else []

@@ -6,10 +6,13 @@ import os
 import select
 import sys
 import termios
+import threading
 from collections.abc import Iterable
 
 from dynamop.model.errors import UsageError, os_errors
 from dynamop.model.text import visible, visible_lines
+
+asking_for_code = threading.Lock()  # Held meanwhile, so that no progress line is drawn over the prompt.
 
 
 def say(text: str = "") -> None:
@@ -32,8 +35,8 @@ def aligned(rows: Iterable[Iterable[str]]) -> str:
 
 def ask_for_code(prompt: str) -> str:
     """The code works once, so it is echoed, and a signal cannot leave the terminal without its echo."""
-    with contextlib.suppress(OSError), open("/dev/tty", "r+b", buffering=0) as terminal:
-        terminal.write(f"\r{visible(prompt)}".encode())
+    with asking_for_code, contextlib.suppress(OSError), open("/dev/tty", "r+b", buffering=0) as terminal:
+        terminal.write(f"\r\x1b[K{visible(prompt)}".encode())
         return terminal.readline().decode(errors="replace").strip()
     return ""
 

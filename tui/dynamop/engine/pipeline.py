@@ -39,6 +39,7 @@ class Sink:
     """Takes out of each page what it skips or rejects. What is left goes to the next sink."""
 
     changes_table = False
+    acts_only_on_commit = False  # Then a page that was written can still be dropped.
 
     async def open(self, run: "Run", mark: Any) -> None:
         """`mark` is what `mark()` gave at the checkpoint that the job resumes from, or None."""

@@ -5,6 +5,7 @@ never passes a page that is not durable.
 """
 
 import asyncio
+import math
 import time
 from contextlib import AsyncExitStack, aclosing
 from typing import NamedTuple
@@ -14,6 +15,8 @@ from dynamop.engine.page import Page
 from dynamop.engine.pipeline import Pages, Pipeline, Sink
 from dynamop.engine.run import Run
 from dynamop.engine.window import Window
+
+_STOPPING_SECONDS = 1
 
 
 class _Moving(NamedTuple):
@@ -38,6 +41,7 @@ class Runner:
         self._moving: asyncio.Queue[_Moving | None] = asyncio.Queue()
         self._unsettled = 0
         self._is_limited = False
+        self._commits_until = math.inf
         self._failure: Exception | None = None
         self._failed = asyncio.Event()
 
@@ -66,9 +70,17 @@ class Runner:
                 task.cancel()
             await asyncio.wait([feeding])
             self._moving.put_nowait(None)
+            hurrying = asyncio.create_task(self._hurry_once_stopped())
             await committing
+            hurrying.cancel()
         if self._failure:
             raise self._failure
+
+    async def _hurry_once_stopped(self) -> None:
+        """A slow reader would keep Ctrl-C waiting for pages that can as well be read again."""
+        if not self.source.drains and all(sink.acts_only_on_commit for sink in self.sinks):
+            await self.run.stopping.wait()
+            self._commits_until = time.monotonic() + _STOPPING_SECONDS
 
     async def _sliced(self, pages: Pages) -> Pages:
         """Pages that fit the window, up to the limit. Each resume after a limit reads as many again."""
@@ -127,7 +139,9 @@ class Runner:
         while (moving := await self._moving.get()) is not None:
             try:
                 await moving.written
-                if not is_broken:
+                if time.monotonic() > self._commits_until:
+                    self.run.reason = "interrupted"  # Even if it had been about to reach its limit.
+                elif not is_broken:
                     await self._commit(moving.page)
             except Exception as error:
                 is_broken = True

@@ -3,6 +3,7 @@
 import asyncio
 import contextlib
 import copy
+import math
 import shutil
 import time
 from typing import TYPE_CHECKING
@@ -75,12 +76,12 @@ class Job:
     def _first_window(self) -> float | None:
         if not self.plan.pipeline.changes_table:
             return None
-        return min(
-            [
-                1000,
-                *(table.pacer.writes.table.rate or table.pacer.capacity.write for table in self.plan.tables),
-            ]
+        in_a_second = (
+            (table.pacer.writes.table.rate or table.pacer.capacity.write)
+            / math.ceil(table.mean_item_bytes / 1024)
+            for table in self.plan.tables
         )
+        return min([1000, *in_a_second])
 
     def stop(self, reason: Reason = "interrupted") -> None:
         self.run.stop(reason)

@@ -48,6 +48,8 @@ def read_rejects(path: Path, most: int | None = None) -> Iterator[Rejected]:
 
 
 class RejectsFile(Sink):
+    acts_only_on_commit = True
+
     async def open(self, run: "Run", mark: Any) -> None:
         self._path, self._size = run.folder.rejects_path, mark or 0
         self._problem = f"Cannot write {self._path}"

@@ -4,6 +4,8 @@ from dynamop.engine.jobs.checkpoint import Checkpoint
 from dynamop.engine.jobs.folder import JobFolder, JobRecord, Status
 from dynamop.model.text import compact, duration, escaped_json, plural
 
+NOT_DRAINED = "Its pipe was not finished, so a cursor from the command that fed it would skip items."
+
 
 def outcome(record: JobRecord, checkpoint: Checkpoint) -> str:
     """Counts that add up."""

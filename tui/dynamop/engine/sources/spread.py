@@ -20,6 +20,7 @@ if TYPE_CHECKING:
     from dynamop.engine.run import Run
 
 _STRETCH_BYTES, _STRETCH_ITEMS = 24_000_000, 50_000
+_SHARE_FOR_A_PIPE = 0.2  # Ctrl-C waits for all that was taken from a pipe.
 _SAMPLED_EVERY = 32
 _GROUPED_ITEMS = 128  # Fewer than this in a row do not hold up a partition.
 
@@ -53,7 +54,8 @@ class SpreadSource(RecordSource):
                     held, is_full = _joined(held, page), page.position.record >= end
                 elif (end and page.position.record < end) or (not end and (held or self._is_grouped(page))):
                     held, size, rest = _joined(held, page), size + sum(map(len, page.items)), None
-                    is_full = not end and (size > _STRETCH_BYTES or len(held.items) > _STRETCH_ITEMS)
+                    filled = max(size / _STRETCH_BYTES, len(held.items) / _STRETCH_ITEMS)
+                    is_full = not end and filled > (_SHARE_FOR_A_PIPE if self.drains else 1)
                 if held and (rest or is_full or page.is_last):
                     for part in self._dealt(held, start, done):
                         yield part
