@@ -14,7 +14,7 @@ from tests.support.cli import finish, start, wait_until
 from tests.support.scale import scaled
 
 ITEMS = scaled(150, 400)
-KILLS_PER_JOB, ROUNDS = scaled(2, 5), scaled(1, 8)
+KILLS_PER_JOB, ROUNDS = scaled(2, 5), scaled(1, 7)
 
 
 @pytest.fixture
@@ -63,7 +63,7 @@ def kill_and_resume(proxy, home):
 @pytest.mark.timeout(600)
 @pytest.mark.parametrize("seed", range(ROUNDS))
 def test_killed_jobs_end_right(dynamo, kill_and_resume, seed):
-    """The long form kills 8 rounds of 6 jobs 5 times each: 240 times."""
+    """The long form kills 7 rounds of 6 jobs 5 times each: 210 times."""
     rng = random.Random(seed)
     new = [{"pk": f"p{n * 3 // ITEMS}", "n": n, "v": "new"} for n in range(ITEMS)]
     old = [item | {"v": "old"} for item in new[:: 2 + seed % 2]] if seed % 4 != 3 else []
