@@ -65,6 +65,7 @@ class Plan:
     is_recorded: bool = True  # Whether it is listed among the jobs.
     fails_if_any_written = False  # As a diff does, which writes what differs.
     fewest_in_flight = 0  # Items, for a sink that needs so many at once however slow each is.
+    hides_cursor = False  # It holds a key that the job anonymises.
     closers: list[Callable[[], None]] = field(default_factory=list)
 
     @property

@@ -22,7 +22,8 @@ _RESERVED = re.compile(
       (LD|DYLD|BASH|LC|AWS|DYNAMOP|DDBAT|GIT|SSH|SSL|OPENSSL|CURL|NODE|XDG|GLIBC|MALLOC|SUDO|DOCKER|GEM
         |BUNDLE|JAVA|JDK|PIP|UV|PHP|LUA|DOTNET|KRB5|TAR|MYSQL|GOOGLE|CLOUDSDK|AZURE|BOTO|(?i:npm_config))_\w*
     | (PYTHON|PERL|RUBY|PG[A-Z]|KUBE|TERMINFO|TERMCAP|HISTFILE|LESSOPEN|LESSCLOSE)\w*
-    | \w*(PATH|_OPTIONS|_OPTS|_CA_BUNDLE|PAGER|ASKPASS|(?i:_proxy))
+    | (|CD|MAN|CLASS|GO|GCONV_|LOC|NLS|F|C|LIBRARY_|PKG_CONFIG_|MAIL|COMPILER_|C_INCLUDE_|CPLUS_INCLUDE_)PATH
+    | \w*(_OPTS|_CA_BUNDLE|PAGER|ASKPASS|(?i:_proxy)) | (GREP|RES|ASAN)_OPTIONS
     | _\w* | PS[0-4] | ENV | IFS | HOME | SHELL | SHELLOPTS | BASH | BASHOPTS | BASHPID | PWD | OLDPWD
     | SHLVL | TMPDIR | TMP | TEMP | TZ | TZDIR | LANG | LANGUAGE | USER | LOGNAME | UID | EUID | PPID
     | EDITOR | VISUAL | BROWSER | DISPLAY | PROMPT_COMMAND | GLOBIGNORE | EXECIGNORE | POSIXLY_CORRECT
@@ -49,6 +50,7 @@ class Command:
         # Debian's bash reads ~/.bashrc when it seems to have been started by sshd.
         self._arguments = [self._shell, *["--norc"] * self._shell.endswith("bash"), "-c", text]
         self._environment = dict(os.environb)
+        self.left_out: list[str] = []  # An entry each time that the command names an attribute in vain.
         self._mentioned = set(re.findall(r"\$\{?[#!]?(\w+)", text))
 
     def variables(self, item: bytes) -> dict[bytes, bytes]:
@@ -59,6 +61,8 @@ class Command:
                 texts[name] = (
                     value["S"] if "S" in value else value.get("N") or value.get("B") or value_text(value)
                 ).encode()
+            elif not name and attribute in self._mentioned:
+                self.left_out.append(attribute)
         unfit = {name for name, text in texts.items() if len(text) > _LONGEST_VARIABLE or 0 in text}
         for name in unfit & self._mentioned:
             raise BadItem(

@@ -1,7 +1,10 @@
 """Transform: a file, through steps, to a file."""
 
 import contextlib
+import fnmatch
+import glob
 import os
+from pathlib import Path
 
 from dynamop.engine.command_line import short_path
 from dynamop.engine.inputs import read_file
@@ -22,15 +25,32 @@ def is_same_file(source: str, output: str) -> bool:
     return False
 
 
+def _is_among_inputs(source: str, output: str) -> bool:
+    if "://" in source or "://" in output:
+        return (
+            output == source
+            or output.startswith(source.rstrip("/") + "/")
+            or fnmatch.fnmatchcase(output, source)
+        )
+    if os.path.isdir(source):
+        return os.path.exists(output) and Path(output).resolve().is_relative_to(Path(source).resolve())
+    return not os.path.exists(source) and any(
+        is_same_file(path, output) for path in glob.iglob(source, recursive=True)
+    )
+
+
 async def prepare(plan: Plan, spec: TransformSpec) -> None:
-    if "://" in spec.input and spec.input == spec.output:
+    problem, is_in_place = f"Will not write {short_path(spec.output)}", is_same_file(spec.input, spec.output)
+    if _is_among_inputs(spec.input, spec.output):
+        raise UsageError(problem, "it is part of the input", "Write somewhere else")
+    if is_in_place and spec.start_key:
         raise UsageError(
-            f"Will not replace {spec.input}", "a stopped job would leave it partial", "Write another object"
+            problem, "it is the input, and would lose what is before the cursor", "Use dynamop resume"
         )
     reader = await read_file(plan, spec.input, spec.reading, None)
     if plan.has_steps:
         await add_steps(plan)
-    if is_same_file(spec.input, spec.output):
+    if is_in_place:
         write_file(plan, draft_of(spec.output), spec.writing)
         plan.pipeline.sinks[-1] = InPlaceSink(plan.pipeline.sinks[-1], spec.output)
         plan.facts[-1] = ("Writes", f"{short_path(spec.output)}, which is replaced only once all is done")

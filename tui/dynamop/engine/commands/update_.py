@@ -15,6 +15,7 @@ from dynamop.engine.sinks.patch import PatchSink
 from dynamop.engine.specs import StepSpec, UpdateSpec
 from dynamop.engine.steps.as_read import as_read, read_items
 from dynamop.engine.steps.own_writes import OURS, Recount, WithoutOwnWrites
+from dynamop.engine.steps.paths import path_and_text
 from dynamop.engine.steps.setup import add_steps
 from dynamop.model.errors import BadItem, UsageError
 from dynamop.model.values import changed_names
@@ -24,7 +25,10 @@ _SEGMENTS_AHEAD = 4  # Updating is far slower than reading, and what waits goes 
 
 
 def _is_repeatable(step: StepSpec) -> bool:
-    return step.name in ("remove", "drop", "null") or (step.name == "set" and "`" not in step.argument)
+    """Removing `a[0]` twice removes two, and a value in backticks is another attribute's."""
+    if step.name == "set":
+        return not path_and_text(step)[1].lstrip().startswith("`")
+    return step.name in ("remove", "drop", "null") and "[" not in step.argument
 
 
 async def prepare(plan: Plan, spec: UpdateSpec) -> None:

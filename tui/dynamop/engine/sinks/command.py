@@ -128,6 +128,9 @@ class CommandSink(Sink, Step):
         fates: dict[int, Skip | str] = {at: cause for at, cause in enumerate(causes[:begun]) if cause}
         page.remove(fates)
         self._position = page.position
+        while self._command.left_out:
+            name = self._command.left_out.pop()
+            page.counts.note(f"had an attribute {name}, which cannot be a variable; see ${WHOLE_ITEM}")
 
     def _cut(self, page: Page, begun: int) -> None:
         progress = self._run.checkpoint.progress

@@ -1,5 +1,6 @@
 """The two halves of a move. The second sees only what the first has made durable."""
 
+import hashlib
 from typing import Any
 
 import orjson
@@ -12,14 +13,14 @@ from dynamop.engine.run import Run
 from dynamop.engine.sinks.table import Swap, TableSink
 from dynamop.engine.steps.as_read import as_read
 from dynamop.model.errors import BadItem
-from dynamop.model.keys import Key, encode_key, key_identity
+from dynamop.model.keys import Key, encode_key
 
 _COLLIDES = "the target has a different item with its key, so it stays in the source"
 _CHANGED = (
     "someone changed or deleted it after it was read, so the source is left alone; the target has the copy"
 )
 _PARTLY_COPIED = "it was copied, but another item made from the same one was not, so that stays in the source"
-_ORIGINS = "origins.jsonl"  # Which source item each copy was made from.
+_ORIGINS = "origins.jsonl"  # A digest of the source item that each copy was made from.
 
 
 class MoveCopySink(TableSink):
@@ -38,8 +39,9 @@ class MoveCopySink(TableSink):
             self._histories = [History(run.folder.path / name, keys) for name in (self.backup, _ORIGINS)]
 
     def _origin(self, key: Key, place: Any) -> bytes:
-        source_key = key_identity(self._source.keys.read(as_read(place))).decode()
-        return encode_key(key)[:-1] + b',"$from":%b}' % orjson.dumps({"S": source_key})
+        source = orjson.dumps(orjson.loads(as_read(place)), option=orjson.OPT_SORT_KEYS)
+        digest = hashlib.blake2b(source, digest_size=16).hexdigest()
+        return encode_key(key)[:-1] + b',"$from":{"S":"%b"}}' % digest.encode()
 
     def _is_own_copy(self, key: Key, place: Any, current: bytes) -> bool:
         """Whether an earlier run wrote this for the same source item. A script may vary its results."""

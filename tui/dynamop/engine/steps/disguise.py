@@ -50,7 +50,7 @@ def disguised(value: Value, disguise: Disguise) -> Value:
 
 
 def _text(kind: str, body: Any) -> str:
-    """One spelling for equal values. 7 and "7" get the same, as one table's key is another's text."""
+    """One spelling for equal values. 7 and "7" get the same fake, as one table's key is another's text."""
     if kind == "N":
         text = format(Decimal(body), "f")
         return text.rstrip("0").removesuffix(".") if "." in text else text

@@ -92,15 +92,18 @@ def _has_own(node: ast.AST, kinds: tuple[type, ...]) -> bool:
     return isinstance(node, kinds) or any(_has_own(child, kinds) for child in children)
 
 
+def _is_for_effect(value: ast.expr) -> bool:
+    """A call such as item.update(a=1) or print(item) gives None, but is not meant to drop the item."""
+    return isinstance(value, ast.Call) and ast.unparse(value.func).startswith(("item.", "item[", "print"))
+
+
 def inline_tree(code: str, as_test: bool) -> ast.Module:
     """The code as a function's body: a lone expression is returned, and so is the item if nothing is."""
     tree = ast.parse(textwrap.dedent(code), "--python")
     if _has_own(tree, (ast.Return, ast.Yield, ast.YieldFrom)):
         return tree
     last = tree.body[-1] if tree.body else None
-    # A call such as item.update(a=1) or print(item) is there for its effect, and must not drop the item.
-    is_statement = isinstance(last, ast.Expr) and ast.unparse(last).startswith(("item.", "item[", "print("))
-    if isinstance(last, ast.Expr) and (as_test or (len(tree.body) == 1 and not is_statement)):
+    if isinstance(last, ast.Expr) and (as_test or (len(tree.body) == 1 and not _is_for_effect(last.value))):
         tree.body[-1] = ast.copy_location(ast.Return(last.value), last)
     elif as_test:
         raise StepFailed("it gives no answer", "end it with a return")

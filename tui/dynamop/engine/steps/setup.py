@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 from dynamop.engine.command_line import arguments, shell_word
 from dynamop.engine.jobs.folder import write_atomically
 from dynamop.engine.plan import Plan
+from dynamop.engine.sources.table import TableSource
 from dynamop.engine.specs import FilterSpec, SteppedSpec, StepSpec
 from dynamop.engine.steps.catalog import ANONYMISING, SALTED, SCRIPTS, STEPS
 from dynamop.engine.steps.disguise import UNIQUE, is_always_unique
@@ -90,6 +91,15 @@ def _keeping_keys_unique(
     return tuple(reversed(kept))
 
 
+def _anonymises_any(steps: tuple[StepSpec, ...], names: set[str]) -> bool:
+    for step in steps:
+        if step.name == "rename" and renaming(step)[0][0] in names:
+            names.add(str(renaming(step)[1][0]))
+        elif step.name in ANONYMISING and any(path[0] in names for path in targets(step)):
+            return True
+    return False
+
+
 def _salt(spec: SteppedSpec, run: "Run") -> str:
     if spec.salt or not any(step.name in SALTED for step in spec.steps):
         return spec.salt or ""
@@ -120,6 +130,11 @@ async def add_steps(
     plan.pipeline.steps.append(transform)
     if needed := [label(step, path) for step in steps if step.name in ANONYMISING for path in targets(step)]:
         transform.hides_values = True
+        plan.warnings[:] = [
+            warning.partition(" Line ")[0] for warning in plan.warnings
+        ]  # A cause quotes values.
+        if isinstance(source := plan.pipeline.source, TableSource):
+            plan.hides_cursor = _anonymises_any(steps, {key.name for key in source.access.cursor_keys})
         plan.pipeline.steps.append(HoldUntilMatched(needed, transform.matched))
     if steps:
         words = (shell_word(shorten(word, 50)) for step in spec.steps for word in arguments(step))
