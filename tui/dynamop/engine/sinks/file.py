@@ -44,6 +44,8 @@ def unfinished_output(jobs: JobStore, path: str, appends: bool) -> OutputMark | 
 
 
 class FileSink(Sink):
+    acts_only_on_commit = True
+
     def __init__(self, path: str, layout: Layout, jobs: JobStore | None, appends: bool) -> None:
         """`jobs` is None for a file that no other job can have written."""
         self._output, self._layout, self._jobs, self._appends = Output(path), layout, jobs, appends

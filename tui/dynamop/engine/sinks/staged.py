@@ -34,6 +34,8 @@ class StagedMark(msgspec.Struct):
 class StagedSink(Sink):
     """By itself it uploads the spool as it is."""
 
+    acts_only_on_commit = True
+
     def __init__(self, path: str, store: Store, layout: Layout, jobs: JobStore, appends: bool) -> None:
         self.is_stream, self.is_zipped = is_stream(path), path.lower().endswith(".gz")
         self.path = path if self.is_stream or is_s3(path) else os.path.realpath(path)
