@@ -4,21 +4,25 @@ import asyncio
 import concurrent.futures
 import contextlib
 import importlib
-from typing import Any
+from typing import Any, TypeVar
 
-from textual import work
+from textual import events, work
 from textual.app import App
 from textual.binding import Binding
 from textual.notifications import SeverityLevel
+from textual.screen import Screen
 
 from dynamop.engine.launch import Launch
 from dynamop.engine.workspace import LOOK_UP_PATIENCE, Workspace
 from dynamop.model.errors import DynamopError
 from dynamop.ui.actions import Flow
+from dynamop.ui.keyboard import Keyboard
 from dynamop.ui.look import THEMES, line, look
 from dynamop.ui.main_screen import MainScreen
 from dynamop.ui.session import Session
 from dynamop.ui.widgets.bars import Footer
+
+Answer = TypeVar("Answer")
 
 
 class DynamopApp(App[str]):
@@ -34,7 +38,8 @@ class DynamopApp(App[str]):
         self.session = Session(
             Workspace(self._ask_for_code, LOOK_UP_PATIENCE), launch.connection, launch.demo
         )
-        self.main = MainScreen(self.session, launch)
+        self.keyboard = Keyboard(self, super().on_event)
+        self.main = MainScreen(self.session, launch, self.keyboard)
         self.crash: Exception | None = None
         self._codes: list[concurrent.futures.Future[str]] = []
         self.animation_level = "none"
@@ -44,6 +49,28 @@ class DynamopApp(App[str]):
 
     def get_default_screen(self) -> MainScreen:
         return self.main
+
+    @work
+    async def on_mount(self) -> None:
+        await self.keyboard.run()
+
+    async def on_event(self, event: events.Event) -> None:
+        is_typed = isinstance(event, events.Key | events.Paste) and not event.is_forwarded
+        if is_typed and getattr(event, "key", "") != "ctrl+c":
+            self.keyboard.put(event)
+            return
+        if isinstance(event, events.MouseDown):
+            self.keyboard.clicked()
+        await super().on_event(event)
+
+    async def ask(self, dialog: Screen[Answer]) -> Answer:
+        """From a flow: show a dialog and wait for its result."""
+        was_held = self.keyboard.release()
+        try:
+            return await self.push_screen_wait(dialog)
+        finally:
+            if was_held:
+                self.keyboard.hold()
 
     async def on_unmount(self) -> None:
         for code in self._codes:
@@ -57,9 +84,9 @@ class DynamopApp(App[str]):
     async def on_flow(self, flow: Flow) -> None:
         module, _, function = flow.name.partition(".")
         try:
-            await getattr(importlib.import_module(f"dynamop.ui.flows.{module}"), function)(
-                self, *flow.arguments
-            )
+            with self.keyboard.held():
+                flows = importlib.import_module(f"dynamop.ui.flows.{module}")
+                await getattr(flows, function)(self, *flow.arguments)
         except DynamopError as error:
             from dynamop.ui.dialogs.asking import Failure
 

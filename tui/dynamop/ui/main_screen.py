@@ -14,6 +14,7 @@ from dynamop.model.connection import Connection
 from dynamop.model.errors import DynamopError, NotConnected, UsageError
 from dynamop.model.selection import Selection
 from dynamop.ui.actions import Action, Flow, bindings
+from dynamop.ui.keyboard import Keyboard
 from dynamop.ui.panes.items import ItemsPane
 from dynamop.ui.panes.jobs import JobsPane
 from dynamop.ui.panes.query import QueryPane
@@ -36,9 +37,9 @@ class MainScreen(Screen[None]):
     HORIZONTAL_BREAKPOINTS = [(0, "-tiny"), (72, "-narrow"), (110, "-wide")]
     VERTICAL_BREAKPOINTS = [(0, "-short"), (36, "-tall")]
 
-    def __init__(self, session: Session, launch: Launch) -> None:
+    def __init__(self, session: Session, launch: Launch, keyboard: Keyboard) -> None:
         super().__init__()
-        self.session, self._launch = session, launch
+        self.session, self._launch, self._keyboard = session, launch, keyboard
         self.header = Header(session)
         self.tables = TablesPane(self._count_items)
         self.items = ItemsPane(self.remember)
@@ -116,11 +117,8 @@ class MainScreen(Screen[None]):
         session.table = None
         self.items.say(f"Opening {name}…")
         try:
-            await session.workspace.connect(session.connection)
-            from dynamop.engine.explore.browser import open_for_browsing  # Loaded by now, off this thread.
-            from dynamop.engine.lookups import time_to_live
-
-            table = session.table = await open_for_browsing(session.workspace, session.connection, name)
+            with self._keyboard.held():
+                table = await self._open(name, selection or Selection())
         except DynamopError as error:
             self.items.say(str(error), is_error=True)
             self.tables.set_opened(None)
@@ -128,14 +126,24 @@ class MainScreen(Screen[None]):
             return
         finally:
             self.header.update()
+        from dynamop.engine.lookups import time_to_live
+
+        self.items.ttl = await time_to_live(table)
+        if self.items.ttl:
+            self.items.measure_again()
+
+    async def _open(self, name: str, selection: Selection) -> "Table":
+        session = self.session
+        await session.workspace.connect(session.connection)  # Loads boto3 and aiohttp in a thread.
+        from dynamop.engine.explore.browser import open_for_browsing
+
+        table = session.table = await open_for_browsing(session.workspace, session.connection, name)
         session.account = "".join(table.schema.arn.split(":")[4:5])
         self.items.memory = self.builder.memory = session.memory.table(name)
         self.items.ttl = None
         self.tables.set_opened(name)
-        await self.run_query(selection or Selection())
-        self.items.ttl = await time_to_live(table)
-        if self.items.ttl:
-            self.items.measure_again()
+        await self.run_query(selection)
+        return table
 
     async def run_query(self, selection: Selection, place: int = 0, leaves_trail: bool = True) -> None:
         table, before = self.table, self.items.browser
@@ -207,6 +215,8 @@ class MainScreen(Screen[None]):
                 else report.brief_outcome(job.record.done_verb, checkpoint)
             )
             self.notify(f"Job {job.id} {status}: {words}", severity="error" if trouble else "information")
+        if getattr(job.record.spec, "create", False):
+            self._list_again()
         table = self.session.table
         wrote_here = (
             table and table.schema.identity in job.record.subjects.values() and checkpoint.usage.write_units

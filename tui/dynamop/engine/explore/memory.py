@@ -59,6 +59,6 @@ class Memory:
                 stored.theme = self.state.theme
             with contextlib.suppress(DynamopError, OSError):
                 self._path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
-                write_atomically(self._path, msgspec.json.encode(stored), durable=False)
+                write_atomically(self._path, msgspec.json.encode(stored))
                 return True
         return False

@@ -1,5 +1,6 @@
 """Small dialogs: a question, a confirmation, a failure."""
 
+import time
 from collections.abc import Iterable
 
 from rich.console import RenderableType
@@ -48,7 +49,7 @@ class TypeName(Form[bool]):
 
 
 class Confirm(Dialog[bool]):
-    """Only `y` says yes, so a doubled Enter cannot."""
+    """Only `y` says yes, so a doubled Enter cannot; nor can a `y` that was typed ahead."""
 
     BINDINGS = bindings("confirm")
     SCOPES = ("confirm",)
@@ -56,13 +57,14 @@ class Confirm(Dialog[bool]):
     def __init__(self, title: str, content: RenderableType, classes: str = "") -> None:
         super().__init__(title, classes)
         self.box.can_focus = True
-        self._content = content
+        self._content, self._opened_at = content, time.monotonic()
 
     def contents(self) -> Iterable[Widget]:
         yield Static(self._content)
 
     def action_confirm(self) -> None:
-        self.finish(True)
+        if self.pressed_at > self._opened_at:
+            self.finish(True)
 
 
 class Failure(Reading):

@@ -1,7 +1,7 @@
 """What dialogs and full-screen views share."""
 
 from collections.abc import Iterable
-from typing import Generic, TypeVar
+from typing import TYPE_CHECKING, Generic, TypeVar, cast
 
 from rich.console import RenderableType
 from textual.app import ComposeResult
@@ -15,6 +15,9 @@ from dynamop.ui.actions import bindings
 from dynamop.ui.look import line
 from dynamop.ui.widgets.bars import Footer
 
+if TYPE_CHECKING:
+    from dynamop.ui.app import DynamopApp
+
 Result = TypeVar("Result")
 
 
@@ -23,6 +26,11 @@ class Layer(ModalScreen[Result | None], Generic[Result]):
 
     HORIZONTAL_BREAKPOINTS = [(0, "-narrow"), (110, "-wide")]
     SCOPES: tuple[str, ...] = ()
+
+    @property
+    def pressed_at(self) -> float:
+        """When the key that is being handled arrived."""
+        return cast("DynamopApp", self.app).keyboard.pressed_at
 
     def finish(self, result: Result | None = None) -> None:
         """Close, along with whatever lies above. Keys that were already on their way may ask twice."""
@@ -41,12 +49,18 @@ class Layer(ModalScreen[Result | None], Generic[Result]):
 class Box(VerticalScroll):
     BINDINGS = [Binding("j", "scroll_down"), Binding("k", "scroll_up")]
 
+    def watch_show_vertical_scrollbar(self, overflows: bool) -> None:
+        self.border_subtitle = "PgDn shows more" if overflows else None
+
 
 class Dialog(Layer[Result]):
     def __init__(self, title: str, classes: str = "") -> None:
         super().__init__()
         self.box = Box(classes=f"dialog {classes}", can_focus=False)
         self.box.border_title = line(title)
+
+    def action_scroll(self, pages: int) -> None:
+        self.box.scroll_relative(y=pages * self.box.size.height, animate=False)
 
     def contents(self) -> Iterable[Widget]:
         raise NotImplementedError

@@ -89,10 +89,13 @@ class Editor(Layer[bool]):
             self.action_save()
 
     def action_cancel(self) -> None:
-        self._leave()
-
-    @work
-    async def _leave(self) -> None:
-        question = Confirm("Discard your changes?", "They have not been saved.", "small")
-        if self._area.text == self._original or await self.app.push_screen(question, wait_for_dismiss=True):
+        if self._area.text == self._original:
             self.finish()
+        else:
+            self.app.push_screen(
+                Confirm("Discard your changes?", "They have not been saved.", "small"), self._leave
+            )
+
+    def _leave(self, is_sure: bool | None) -> None:
+        if is_sure:
+            self.call_later(self.finish)

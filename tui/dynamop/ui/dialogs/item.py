@@ -44,16 +44,21 @@ class ItemScreen(Layer[None]):
 class GridAndPreview(Horizontal):
     def __init__(self, grid: Grid) -> None:
         self.grid, self.preview = grid, ItemView(id="item", classes="pane")
+        self.previews: Sequence[bytes] = ()  # For each row, where that is not the row's own item.
         super().__init__(grid, self.preview)
 
     @on(Rows.Moved, "#page")
     def _follow(self) -> None:
-        self.preview.show(self.grid.item)
+        self.preview.show(
+            self.previews[self.grid.cursor] if self.previews and self.grid.item else self.grid.item
+        )
 
     @on(Rows.Chosen)
     def _open(self) -> None:
-        if self.grid.item:
-            self.app.push_screen(ItemScreen(self.grid.item, self.grid.items.key_names, self.preview.is_typed))
+        if self.preview.item:
+            self.app.push_screen(
+                ItemScreen(self.preview.item, self.grid.items.key_names, self.preview.is_typed)
+            )
 
 
 class ListScreen(Layer[None]):

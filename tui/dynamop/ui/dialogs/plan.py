@@ -1,6 +1,7 @@
 """A job's dialog: fields, and under them the plan and the command line that they make."""
 
 import asyncio
+import time
 from collections.abc import Awaitable, Callable
 
 from rich.console import RenderableType
@@ -14,7 +15,7 @@ from dynamop.engine.workspace import Workspace
 from dynamop.model.errors import DynamopError
 from dynamop.ui.actions import Action, bindings
 from dynamop.ui.dialogs.form import Fields, Form
-from dynamop.ui.look import Look, lines, look
+from dynamop.ui.look import Look, line, lines, look
 from dynamop.ui.widgets.facts import facts_table
 from dynamop.ui.widgets.fields import Choice
 
@@ -25,7 +26,7 @@ _TYPING_PAUSE = 0.25
 def plan_table(plan: Plan, styles: Look, extra: Facts | None = None) -> RenderableType:
     warnings: Facts = [("Note", lines(warning, styles.number)) for warning in plan.warnings]
     command: Facts = [("Command", lines(plan.command_line, styles.accent))]
-    return facts_table([*plan.summary, *warnings, *(extra or []), *command], styles, label_width=10)
+    return facts_table([*warnings, *(extra or []), *plan.summary, *command], styles, label_width=10)
 
 
 class PlanDialog(Form[Plan]):
@@ -44,9 +45,10 @@ class PlanDialog(Form[Plan]):
         """`make_spec` gives text while there is something still to fill in."""
         super().__init__(title, fields)
         self._verb, self._workspace, self._make_spec, self._preview = verb, workspace, make_spec, preview
+        self._heading = title
         self.plan: Plan | None = None
         self._planned_for: dict[str, str] | None = None
-        self._goes_when_ready = False
+        self._goes_when_ready, self._shown_at = False, 0.0
 
     def on_mount(self) -> None:
         self.outcome.display = True
@@ -70,7 +72,7 @@ class PlanDialog(Form[Plan]):
 
     @work(exclusive=True)
     async def _plan(self, pause: float) -> None:
-        self.box.border_subtitle = "planning…"
+        self.box.border_title = line(f"{self._heading} · planning…")
         await asyncio.sleep(pause)
         styles = look(self)
         try:
@@ -82,23 +84,26 @@ class PlanDialog(Form[Plan]):
             self.outcome.update(
                 plan_table(plan, styles, await self._preview(plan) if self._preview else None)
             )
-            self.plan = plan
-            # What changes no table and overwrites nothing need not wait for its plan to be read.
+            self.plan, self._shown_at = plan, time.monotonic()
             if self._goes_when_ready and not (plan.needs_folder or plan.warnings):
                 self.action_submit()
         except DynamopError as error:
             self.outcome.update(lines(str(error), styles.bad))
         finally:
             if not asyncio.current_task().cancelling():  # type: ignore[union-attr]
-                self.box.border_subtitle = None
+                self.box.border_title = line(self._heading)
 
     def footer_word(self, action: Action) -> str:
         return self._verb if action.name == "submit" else action.brief
 
     def action_submit(self) -> None:
         self._changed(pause=0)
-        plan, self.plan, self._goes_when_ready = self.plan, None, True
-        if plan:
+        self._goes_when_ready = True
+        # What changes no table and overwrites nothing need not wait for its plan to be read.
+        if (plan := self.plan) and (
+            self.pressed_at > self._shown_at or not (plan.needs_folder or plan.warnings)
+        ):
+            self.plan = None
             self.finish(plan)
 
     def action_copy_command(self) -> None:

@@ -4,13 +4,13 @@ import asyncio
 import math
 import time
 
-from msgspec.structs import replace
 from rich.text import Text
 from textual import work
 from textual.app import ComposeResult
 from textual.widgets import Static
 
 from dynamop.engine.explore.itemset import ItemSet
+from dynamop.engine.explore.memory import TableMemory
 from dynamop.engine.jobs import report
 from dynamop.engine.jobs.job import Job
 from dynamop.engine.page import Page
@@ -20,6 +20,7 @@ from dynamop.model.text import plural
 from dynamop.ui.actions import Action, bindings
 from dynamop.ui.dialogs.asking import TypeName
 from dynamop.ui.dialogs.base import Layer
+from dynamop.ui.dialogs.changes import as_changes
 from dynamop.ui.dialogs.item import GridAndPreview
 from dynamop.ui.dialogs.job import page_strip
 from dynamop.ui.look import BOLD, line, lines, look
@@ -63,9 +64,11 @@ class ReviewScreen(Layer[Job], Reviewer):
         self._session, self._plan, self._covers = session, plan, covers
         self._table, self._verb = plan.tables[0], plan.spec.command.capitalize()
         self._status, self._grid = Static(id="review-status"), PageGrid(id="page", classes="pane")
-        self._grid.memory, self._grid.ttl = replace(session.memory.table(self._table.name), hidden=[]), ttl
+        order = session.memory.table(self._table.name).order if plan.spec.command == "delete" else []
+        self._grid.memory, self._grid.ttl = TableMemory(order=order), ttl
+        self._panes = GridAndPreview(self._grid)
         self._decision: asyncio.Future[Decision] | None = None
-        self._is_drawn = False
+        self._drawn_at = math.inf
         self._last_press = -math.inf
         self._total, self._is_total_final = 0, False
         self._shown_before = 0  # Items on this run's earlier pages.
@@ -75,7 +78,7 @@ class ReviewScreen(Layer[Job], Reviewer):
     def compose(self) -> ComposeResult:
         yield Header(self._session)
         yield self._status
-        yield GridAndPreview(self._grid)
+        yield self._panes
         yield Footer()
 
     def on_mount(self) -> None:
@@ -112,18 +115,24 @@ class ReviewScreen(Layer[Job], Reviewer):
 
     async def decide(self, page: Page, number: int) -> Decision:
         self._decision = asyncio.get_running_loop().create_future()
-        self._grid.show(ItemSet(self._table.schema.key_names, page.items))
+        schema, rows = self._table.schema, page.items
+        if self._plan.spec.command == "update":
+            rows, self._panes.previews = as_changes(page, schema)
+        self._grid.show(ItemSet(schema.key_names, rows))
         self._describe()
-        self.call_after_refresh(setattr, self, "_is_drawn", True)
+        self.call_after_refresh(self._note_drawn)
         try:
             decision = await self._decision
         finally:
-            self._decision, self._is_drawn = None, False
+            self._decision, self._drawn_at = None, math.inf
         self._shown_before += len(page.items)
         self._wait("Reading…" if decision.choice in ("keep", "quit") else "Backing up, then writing…")
         return decision
 
     # The person's side.
+
+    def _note_drawn(self) -> None:
+        self._drawn_at = time.monotonic() if self._decision else math.inf
 
     def _wait(self, words: str) -> None:
         self._grid.placeholder = lines(words, look(self).quiet)
@@ -146,7 +155,11 @@ class ReviewScreen(Layer[Job], Reviewer):
         )
         pages = f" of {number + to_come:,}{'' if self._is_total_final else '+'}" if self._total else ""
         what = Text.assemble(
-            line(f"{self._verb} in {self._table.name}", styles.bad + BOLD), line(f"  {self._covers}")
+            line(
+                f"{self._verb} {'from' if self._verb == 'Delete' else 'in'} {self._table.name}",
+                styles.bad + BOLD,
+            ),
+            line(f"  {self._covers}"),
         )
         so_far = report.brief_outcome(self._plan.done_verb, checkpoint)
         left = (
@@ -185,14 +198,14 @@ class ReviewScreen(Layer[Job], Reviewer):
             decision.set_result(Decision(choice, frozenset(self._grid.items.marked)))  # type: ignore[arg-type]
 
     def action_approve(self) -> None:
-        now, decision = time.monotonic(), self._decision
+        now, decision = self.pressed_at, self._decision
         gap, self._last_press = now - self._last_press, now
 
         def unless_held() -> None:
             if self._last_press == now:
                 self._decide("page", decision)
 
-        if gap < QUIET_SECONDS or not self._is_drawn:
+        if gap < QUIET_SECONDS or now < self._drawn_at:
             self.notify(
                 "That d came too soon, so it did nothing. Look at the page, then press d.", timeout=1.5
             )
@@ -204,11 +217,11 @@ class ReviewScreen(Layer[Job], Reviewer):
             self._decide("page", decision)
 
     def action_keep(self) -> None:
-        if self._is_drawn:
+        if self.pressed_at > self._drawn_at:
             self._decide("keep", self._decision)
 
     def action_spare(self) -> None:
-        if self._grid.item:
+        if self._grid.item and self.pressed_at > self._drawn_at:
             self._grid.items.marked ^= {self._grid.cursor}
             self._grid.redraw(self._grid.cursor)
             self._grid.action_step(1)

@@ -13,6 +13,9 @@ async def _rearrange(app: DynamopApp, sorted_by: tuple[str, bool] | None, text: 
     grid = app.main.items
     if grid.browser:
         grid.browser.pause()
+    if grid.items.loaded > 20_000:
+        app.keyboard.release()
+        app.notify("Working through the loaded items…")
     await asyncio.to_thread(grid.items.rearrange, sorted_by, text)
     grid.cursor = 0
     grid.rows_changed()
@@ -31,9 +34,7 @@ async def sort(app: DynamopApp) -> None:
 async def find(app: DynamopApp) -> None:
     items = app.main.items.items
     note = f"Only the {items.loaded:,} loaded items are searched. To search the table, use the filter (/)."
-    text = await app.push_screen_wait(
-        Ask("Find in loaded items", "Text", items.found_text, note, may_be_empty=True)
-    )
+    text = await app.ask(Ask("Find in loaded items", "Text", items.found_text, note, may_be_empty=True))
     if text is not None:
         app.main.items.placeholder = lines("No loaded item has that text. Esc clears the search.")
         await _rearrange(app, items.sorted_by, text)
@@ -51,6 +52,6 @@ async def show_columns(app: DynamopApp) -> None:
         app.notify("No column is hidden. x hides one.")
         return
     options = [Option("All of them", list(hidden)), *(Option(name, [name]) for name in hidden)]
-    if names := await app.push_screen_wait(Picker("Show which column?", options)):
+    if names := await app.ask(Picker("Show which column?", options)):
         grid.memory.hidden = [name for name in hidden if name not in names]
         grid.columns_changed()

@@ -15,7 +15,7 @@ from dynamop.model.text import byte_size
 from dynamop.ui.app import DynamopApp
 from dynamop.ui.dialogs.asking import Ask
 from dynamop.ui.dialogs.picker import Option, Picker
-from dynamop.ui.flows.transfer import unused_name
+from dynamop.ui.flows.forms import unused_name
 from dynamop.ui.widgets.fields import paths
 
 _SAVE = "Save one of these to a file…"
@@ -23,13 +23,13 @@ _SAVE = "Save one of these to a file…"
 
 async def offer(app: DynamopApp, texts: dict[str, str], file_stem: str) -> None:
     options = [Option(label, label, " ".join(text[:120].split())) for label, text in texts.items()]
-    label = await app.push_screen_wait(Picker("Copy", [*options, Option(_SAVE, _SAVE)]))
+    label = await app.ask(Picker("Copy", [*options, Option(_SAVE, _SAVE)]))
     if label and label != _SAVE:
         app.copy_to_clipboard(texts[label])
         app.notify(f"Sent {byte_size(len(texts[label].encode()))} to the clipboard; y can also save it.")
-    elif label and (label := await app.push_screen_wait(Picker("Save", options))):
+    elif label and (label := await app.ask(Picker("Save", options))):
         suffix = ".json" if texts[label].startswith("{") else ".txt"
-        if path := await app.push_screen_wait(
+        if path := await app.ask(
             Ask("Save to a new file", "File", unused_name(file_stem, suffix), complete=paths)
         ):
             with (

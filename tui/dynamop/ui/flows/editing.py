@@ -76,7 +76,7 @@ async def _edit(app: DynamopApp, title: str, start: Item, old: Item | None) -> N
             table=table.name, old=before, new=orjson.dumps(new).decode(), connection=app.session.connection
         )
         plan = await make_plan(app.session.workspace, spec)
-        if not await app.push_screen_wait(Confirm(f"Save to {table.name}?", diff(old or {}, new, look(app)))):
+        if not await app.ask(Confirm(f"Save to {table.name}?", diff(old or {}, new, look(app)))):
             return False
         job = Job(plan)
         await job.wait()
@@ -100,7 +100,7 @@ async def _edit(app: DynamopApp, title: str, start: Item, old: Item | None) -> N
         raise DynamopError("Not saved", rejected.cause, "Change it, or press Esc")
 
     editor = Editor(title, plain_text(start, indent=True), save)
-    await app.push_screen_wait(editor)
+    await app.ask(editor)
 
 
 async def _current_item(app: DynamopApp) -> Item:

@@ -34,9 +34,7 @@ async def show(app: DynamopApp) -> None:
             facts_table(rows, styles._replace(quiet=styles.number), 14),
         ]
         parts += [lines(_NOTES[scope] + "\n", styles.quiet) if scope in _NOTES else ""]
-    view = _Help("Help", Group(*parts[:-1]))
-    view.box.border_subtitle = "↓ scrolls"
-    app.push_screen(view)
+    app.push_screen(_Help("Help", Group(*parts[:-1])))
     return None
 
 
@@ -53,7 +51,7 @@ async def palette(app: DynamopApp) -> None:
     for scope, node in sorted(owners, key=lambda owner: owner[1] is not main.focused):
         for action in ACTIONS[scope]:
             options.setdefault(action.name, Option(action.label, (node, action), action.key))
-    if chosen := await app.push_screen_wait(Picker("Actions", list(options.values()))):
+    if chosen := await app.ask(Picker("Actions", list(options.values()))):
         await app.run_action(command(chosen[1]), chosen[0])
 
 

@@ -26,6 +26,7 @@ async def profile(app: DynamopApp) -> None:
     table = app.main.table
     view = Reading(f"Profile of {table.name}", lines("Reading a sample…"))
     app.push_screen(view)
+    app.keyboard.release()
     try:
         sample = await profile_table(table)
     except Exception:
@@ -40,8 +41,8 @@ def _common_values(attribute: AttributeProfile, styles: Look) -> Text:
         return Text()
     (_, most), *_ = common = values.most_common(4)
     if most < present / 20 or (most == 1 and present > 4):
-        return line(f"{len(values):,} different, such as {shorten(common[0][0], 60)}", styles.quiet)
-    return line(", ".join(f"{shorten(value, 16)} {count / present:.0%}" for value, count in common))
+        return lines(f"{len(values):,} different, such as {shorten(common[0][0], 24)}", styles.quiet)
+    return lines(", ".join(f"{shorten(value, 16)} {count / present:.0%}" for value, count in common))
 
 
 def _grid(*headings: str) -> Table:

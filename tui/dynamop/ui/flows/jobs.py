@@ -19,16 +19,18 @@ from dynamop.model.plain import parse_json, typed_value
 from dynamop.model.rate import parse_rate
 from dynamop.ui.app import DynamopApp
 from dynamop.ui.dialogs.asking import Ask, Confirm
+from dynamop.ui.dialogs.base import Reading
 from dynamop.ui.dialogs.item import ListScreen
 from dynamop.ui.dialogs.job import JobView
 from dynamop.ui.dialogs.plan import plan_table
 from dynamop.ui.dialogs.review import ReviewScreen
 from dynamop.ui.flows.copying import offer
+from dynamop.ui.flows.forms import start
 from dynamop.ui.flows.review import review
-from dynamop.ui.flows.transfer import start
-from dynamop.ui.look import look
+from dynamop.ui.look import lines, look
 
 _RATE_STEP = 1.5
+_OUTPUT_BYTES = 50_000
 
 
 def _job(app: DynamopApp) -> JobFolder:
@@ -69,7 +71,7 @@ async def interrupt(app: DynamopApp) -> None:
         request_stop(job)
         _close_view(app)
         app.push_screen(JobView(job))
-    elif await app.push_screen_wait(_QuitOffer("Quit dynamop?", "No job is running.", "small")):
+    elif await app.ask(_QuitOffer("Quit dynamop?", "No job is running.", "small")):
         await app.action_quit()
     return None
 
@@ -87,7 +89,7 @@ async def resume(app: DynamopApp) -> None:
 async def undo(app: DynamopApp) -> None:
     job = _job(app)
     plan = await make_plan(app.session.workspace, UndoSpec(job=job.id or 0, connection=_safeguards(app)))
-    if await app.push_screen_wait(Confirm(f"Undo job {job.id}?", plan_table(plan, look(app)), "danger")):
+    if await app.ask(Confirm(f"Undo job {job.id}?", plan_table(plan, look(app)), "danger")):
         _close_view(app)
         start(app, plan)
     else:
@@ -136,6 +138,16 @@ async def rejects(app: DynamopApp) -> None:
     app.push_screen(ListScreen(f"Rejects of job {job.id}", f"mend and import {job.rejects_path}", (), rows()))
 
 
+async def output(app: DynamopApp) -> None:
+    job = _job(app)
+    path, parts = job.path / "output.log", job.log_lines()[-50:]
+    if path.exists():
+        with path.open("rb") as file:
+            file.seek(max(0, path.stat().st_size - _OUTPUT_BYTES))
+            parts += ["", f"The end of {path}:", *file.read().decode(errors="replace").splitlines()[-300:]]
+    app.push_screen(Reading(f"Log of job {job.id}", lines("\n".join(parts))))
+
+
 async def faster(app: DynamopApp) -> None:
     app.notify(f"The rate is now {scale_rate(_job(app), _RATE_STEP)}.")
 
@@ -147,8 +159,6 @@ async def slower(app: DynamopApp) -> None:
 async def set_rate(app: DynamopApp) -> None:
     job = _job(app)
     note = "Items a second (500), capacity units (200cu), a share of the table's capacity (80%), or max."
-    if text := await app.push_screen_wait(
-        Ask(f"Rate of job {job.id}", "Rate", job.checkpoint().rate or "", note)
-    ):
+    if text := await app.ask(Ask(f"Rate of job {job.id}", "Rate", job.checkpoint().rate or "", note)):
         request_rate(job, parse_rate(text))
         app.notify(f"The rate is now {parse_rate(text)}.")

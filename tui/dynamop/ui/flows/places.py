@@ -17,7 +17,7 @@ from dynamop.ui.widgets.fields import Field, among
 async def find_table(app: DynamopApp) -> None:
     options = [Option(name, name) for name in app.main.tables.names]
     picker = Picker("Open a table", options, typed=lambda name: Option(name, name, "open by this name"))
-    if name := await app.push_screen_wait(picker):
+    if name := await app.ask(picker):
         app.main.action_go("items")
         app.main.open_table(name)
 
@@ -36,7 +36,7 @@ async def connect(app: DynamopApp) -> None:
         ),
     }
     note = f"Profiles: {', '.join(profiles[:30])}{' …' * (len(profiles) > 30)}" if profiles else ""
-    if values := await app.push_screen_wait(Values("Connect", fields, note)):
+    if values := await app.ask(Values("Connect", fields, note)):
         profile, region, endpoint = (values[label] or None for label in fields)
         app.main.action_go("tables")
         app.main.connect(Connection(profile, region, endpoint, now.read_only))
@@ -51,7 +51,7 @@ async def demo(app: DynamopApp) -> None:
 
 
 async def welcome(app: DynamopApp, error: DynamopError) -> None:
-    choice = await app.push_screen_wait(Welcome(error))
+    choice = await app.ask(Welcome(error))
     if choice == "retry":
         app.main.action_refresh()
     elif choice:

@@ -43,7 +43,7 @@ async def choose_index(app: DynamopApp) -> None:
         )
         for index in (schema.primary, *schema.indexes)
     ]
-    if index := await app.push_screen_wait(Picker("Index", options)):
+    if index := await app.ask(Picker("Index", options)):
         draft = builder.draft
         keeps_pk = index.partition == schema.index(draft.index).partition
         await builder.show(schema, Selection(index.name, draft.pk if keeps_pk else (), filter=draft.filter))
@@ -71,15 +71,13 @@ async def recall(app: DynamopApp) -> None:
     options += [Option(_described(query, schema), query) for query in memory.history]
     if not options:
         app.notify("This table has no past queries yet.")
-    elif selection := await app.push_screen_wait(Picker(f"Queries of {schema.name}", options)):
+    elif selection := await app.ask(Picker(f"Queries of {schema.name}", options)):
         await _run(app, selection)
 
 
 async def name(app: DynamopApp) -> None:
     selection, schema = app.main.selection, app.main.table.schema
-    if chosen := await app.push_screen_wait(
-        Ask("Name this query", "Name", note=_described(selection, schema))
-    ):
+    if chosen := await app.ask(Ask("Name this query", "Name", note=_described(selection, schema))):
         app.main.items.memory.named[chosen] = selection
         if app.main.remember():
             app.notify(f"Saved as {chosen}. H recalls it.")
@@ -94,6 +92,6 @@ async def forget(app: DynamopApp) -> None:
     options = [Option(name, name, _described(query, schema)) for name, query in sorted(named.items())]
     if not options:
         app.notify("This table has no named queries.")
-    elif chosen := await app.push_screen_wait(Picker("Forget which query?", options)):
+    elif chosen := await app.ask(Picker("Forget which query?", options)):
         del named[chosen]
         app.main.remember()

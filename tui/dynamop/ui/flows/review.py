@@ -19,7 +19,7 @@ async def review(app: DynamopApp, plan: Plan, covers: str) -> None:
     main = app.main
     is_open_table = app.session.table and app.session.table.schema.identity == plan.tables[0].schema.identity
     screen = ReviewScreen(app.session, plan, covers, main.items.ttl if is_open_table else None)
-    await app.push_screen_wait(screen)
+    await app.ask(screen)
     folder, checkpoint = screen.job.folder, screen.job.checkpoint
     if not (plan.folder or checkpoint.verdicts or screen.job.error or folder.has_backup):
         app.session.workspace.jobs.remove(folder)  # Nothing was decided, so there is nothing to come back to.

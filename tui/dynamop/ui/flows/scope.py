@@ -17,6 +17,10 @@ class Scope(NamedTuple):
     fields: dict[str, Any]  # For a spec.
     loaded: list[bytes]  # The first of its items.
 
+    @property
+    def is_everything(self) -> bool:
+        return "selection" in self.fields and not self.fields["selection"].narrows
+
 
 def scope_of(app: DynamopApp, verb: str) -> Scope:
     main = app.main

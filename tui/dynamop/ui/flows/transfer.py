@@ -1,35 +1,29 @@
 """Export and import."""
 
-import itertools
-import os
-
-from dynamop.engine.jobs.detached import start_detached
 from dynamop.engine.plan import Plan
 from dynamop.engine.specs import ExportSpec, ImportSpec, Spec
 from dynamop.files.formats import OUTPUT_FORMATS
 from dynamop.files.options import ReadOptions, WriteOptions
-from dynamop.model.plain import plain_line
+from dynamop.files.records import COLUMN_TYPES
 from dynamop.ui.app import DynamopApp
 from dynamop.ui.dialogs.plan import Facts, PlanDialog
+from dynamop.ui.flows.forms import (
+    Fields,
+    rate_field,
+    start,
+    steps_field,
+    steps_in,
+    steps_preview,
+    unused_name,
+)
 from dynamop.ui.flows.scope import scope_of
-from dynamop.ui.look import line
-from dynamop.ui.widgets.fields import Choice, Field, paths
+from dynamop.ui.widgets.fields import Choice, Field, last_word, paths
 
-BY_NAME = "by name"
-
-
-def rate_field() -> Field:
-    return Field(placeholder="default; or 500 items a second, 200cu, 80%, max")
+_BY_NAME = "from the file's name"
 
 
-def start(app: DynamopApp, plan: Plan | None) -> None:
-    if plan:
-        app.main.jobs.look_again(select=start_detached(plan))
-
-
-def unused_name(stem: str, suffix: str) -> str:
-    names = (f"{stem}{f'-{n}' if n > 1 else ''}{suffix}" for n in itertools.count(1))
-    return next(name for name in names if not os.path.lexists(name))
+def _listed(text: str) -> tuple[str, ...]:
+    return tuple(part.strip() for part in text.split(",") if part.strip())
 
 
 async def export(app: DynamopApp) -> None:
@@ -38,46 +32,77 @@ async def export(app: DynamopApp) -> None:
     def spec(values: dict[str, str]) -> Spec | str:
         if values["File"] in ("", "-"):
             return "Name the file to write."
-        writing = WriteOptions(format=None if values["Format"] == BY_NAME else values["Format"])
-        return ExportSpec(**scope.fields, output=values["File"], writing=writing, rate=values["Rate"] or None)
+        writing = WriteOptions(format=None if values["Format"] == _BY_NAME else values["Format"])
+        return ExportSpec(
+            **scope.fields,
+            output=values["File"],
+            writing=writing,
+            steps=steps_in(values),
+            rate=values["Rate"] or None,
+        )
 
-    fields: dict[str, Field | Choice] = {
+    fields: Fields = {
         "File": Field(unused_name(app.main.table.name, ".jsonl"), paths),
-        "Format": Choice([BY_NAME, *OUTPUT_FORMATS]),
+        "Format": Choice([_BY_NAME, *OUTPUT_FORMATS]),
+        "Steps": steps_field(app),
         "Rate": rate_field(),
     }
-    dialog = PlanDialog(f"Export {scope.name}", "Export", app.session.workspace, fields, spec)
-    start(app, await app.push_screen_wait(dialog))
+    preview = steps_preview(app, scope.loaded)
+    dialog = PlanDialog(f"Export {scope.name}", "Export", app.session.workspace, fields, spec, preview)
+    start(app, await app.ask(dialog))
 
 
 async def import_(app: DynamopApp) -> None:
-    table = app.main.table
+    await _import(app, app.session.table.name if app.session.table else None)
+
+
+async def import_as_new(app: DynamopApp) -> None:
+    await _import(app, None)
+
+
+async def _import(app: DynamopApp, table: str | None) -> None:
+    """Without a table, into one that is made for it."""
+    type_words: list[str] = []
 
     def spec(values: dict[str, str]) -> Spec | str:
         if values["File"] in ("", "-"):
-            return "Name the file to read. Tab completes a path."
+            return "Name the file, folder or s3:// address to read. Tab completes a path."
+        if not (table or (values["New table"] and values["Its key"])):
+            return "Name the new table and its key."
         return ImportSpec(
-            table=table.name,
+            table=table or values["New table"],
+            create=not table,
+            key=values.get("Its key"),
             input=values["File"],
-            reading=ReadOptions(encoding=values["Encoding"] or None),
-            if_exists=values["If exists"],  # type: ignore[arg-type]
+            reading=ReadOptions(encoding=values["Encoding"] or None, type=_listed(values["Types"])),
+            if_exists=values.get("If exists", "replace"),  # type: ignore[arg-type]
             dry_run=values["Mode"] != "write",
+            steps=steps_in(values),
             rate=values["Rate"] or None,
             connection=app.session.connection,
         )
 
-    async def first_records(plan: Plan) -> Facts:
-        rows = [line(plain_line(item).decode()[:200]) for item in plan.sample[:3]]
-        return [("Records" * (not n), row) for n, row in enumerate(rows)]
+    async def preview(plan: Plan) -> Facts:
+        columns = getattr(getattr(plan.pipeline.source, "reader", None), "columns", ())
+        type_words[:] = [f"{column.name}={kind}" for column in columns for kind in COLUMN_TYPES]
+        return await steps_preview(app)(plan)
 
-    fields: dict[str, Field | Choice] = {
+    target: Fields = {"If exists": Choice(["replace", "skip", "fail"])}
+    if not table:
+        target = {"New table": Field(), "Its key": Field(placeholder="such as id, or customer,placed:N")}
+    fields: Fields = {
         "File": Field(complete=paths),
-        "If exists": Choice(["replace", "skip", "fail"]),
-        "Mode": Choice(["write", "dry run"]),
+        **target,
+        "Types": Field(
+            complete=last_word(type_words), placeholder="of a sheet's columns, such as zip=S, total=N"
+        ),
+        "Steps": steps_field(app, "--rename Id:id"),
         "Encoding": Field(placeholder="UTF-8 or UTF-16; or name one, such as cp1252"),
+        "Mode": Choice(["write", "dry run"]),
         "Rate": rate_field(),
     }
-    dialog = PlanDialog(
-        f"Import into {table.name}", "Import", app.session.workspace, fields, spec, first_records
+    title = f"Import into {table or 'a new table'}"
+    start(
+        app,
+        await app.ask(PlanDialog(title, "Import", app.session.workspace, fields, spec, preview)),
     )
-    start(app, await app.push_screen_wait(dialog))

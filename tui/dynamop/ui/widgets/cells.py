@@ -8,8 +8,8 @@ import msgspec
 import orjson
 
 from dynamop.model.plain import value_text
-from dynamop.model.text import byte_size, visible
-from dynamop.model.values import Value
+from dynamop.model.text import byte_size, shorten, visible
+from dynamop.model.values import Item, Value, changed_names
 
 Kind = Literal["text", "number", "constant", "quiet"]
 WIDEST = 120
@@ -52,6 +52,18 @@ def cell(value: Value, as_date: bool = False) -> Cell:
     if members := value.get("SS") or value.get("NS") or value.get("BS"):
         return Cell(visible(("{" + ", ".join(members) + "}")[: WIDEST + 1]), "text")
     return Cell(visible(value_text(value)[: WIDEST + 1]), "text")
+
+
+def changes(old: Item, new: Item) -> dict[str, str]:
+    """Each attribute that differs, as `before → after`."""
+
+    def side(item: Item, name: str) -> str:
+        return shorten(value_text(item[name]), 60) if name in item else "(none)"
+
+    return {
+        name: f"{side(old, name)} → {side(new, name)}" if name in new else "(removed)"
+        for name in changed_names(old, new)
+    }
 
 
 def raw_cell(raw: msgspec.Raw | None, as_date: bool) -> Cell:

@@ -1,6 +1,7 @@
 """One-line fields: text with completion, and a choice among a few words."""
 
 import os
+import re
 from collections.abc import Callable, Iterable, Sequence
 from itertools import islice
 from typing import Any
@@ -81,6 +82,14 @@ def paths(text: str) -> list[str]:
 
 def among(words: Sequence[str]) -> Completer:
     return lambda text: [] if text in words else [word for word in words if word.startswith(text)]
+
+
+def last_word(words: Sequence[str]) -> Completer:
+    def complete(text: str) -> list[str]:
+        begun = re.split(r"[ ,\"']", text)[-1]
+        return [text + word.removeprefix(begun) for word in among(words)(begun)] if begun else []
+
+    return complete
 
 
 class Choice(Widget, can_focus=True):

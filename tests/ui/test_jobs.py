@@ -1,0 +1,105 @@
+"""Jobs started from the screen, which run detached."""
+
+from pathlib import Path
+
+from tests.support.jobs import read_lines
+
+
+async def test_an_export_is_stopped_with_ctrl_c_and_resumed(opens, people):
+    async with opens(people) as user:
+        await user.presses("e")
+        await user.types("out.jsonl")
+        await user.presses("up")
+        await user.types("10")
+        await user.sees("about 60 items in 6 s", f"dynamop export -t {people} -o out.jsonl --rate 10")
+        await user.presses("enter")
+        await user.until(lambda: user.jobs() and user.jobs()[0].checkpoint().counts.written)
+        await user.presses("down", "ctrl+c")
+        await user.sees("Stopped. Nothing is lost", 'Cursor    {"id":"p0', "dynamop resume 1")
+        assert 0 < len(read_lines("out.jsonl")) < 60
+        await user.presses("y")
+        await user.picks("any machine")
+        await user.until(lambda: "--start-key" in user.app.clipboard)
+        await user.presses("r")
+        await user.sees("1 running")
+        await user.presses("5", "+")
+        await user.sees("The rate is now 15")
+        await user.presses("=")
+        await user.types("max")
+        await user.presses("enter")
+        await user.sees("done: 60 written")
+    assert [item["n"] for item in read_lines("out.jsonl")] == list(range(60))
+
+
+async def test_an_import_completes_its_path_previews_and_shows_its_rejects(opens, dynamo):
+    table = dynamo.table()
+    Path("incoming.jsonl").write_text('{"id":"a"}\nnot json\n{"id":"b"}\n')
+    async with opens(table) as user:
+        await user.presses("i", "i", "n")
+        await user.sees("File       incoming.jsonl")
+        await user.presses("tab")
+        await user.sees('{"id":"a"}', "Line 2")
+        await user.presses("enter")
+        await user.sees("2 written, 1 rejected", "Items · 2 ")
+        await user.presses("5", "x")
+        await user.sees("Rejects of job 1", "it is not JSON")
+    assert table.column("id") == ["a", "b"]
+
+
+async def test_a_column_type_is_changed_in_the_import_dialog(opens, dynamo):
+    table = dynamo.table()
+    Path("zips.csv").write_text("id,zip\na,90210\n")
+    async with opens(table) as user:
+        await user.presses("i")
+        await user.types("zips.csv")
+        await user.sees("zip (N")
+        await user.presses("down", "down")
+        await user.types("zip=S")
+        await user.sees("zip (S")
+        await user.presses("enter")
+        await user.waits_for_job(1)
+    assert table.items() == [{"id": "a", "zip": "90210"}]
+
+
+async def test_marked_items_are_moved_and_a_query_is_copied_with_steps(opens, people, dynamo):
+    other = dynamo.table()
+    async with opens(people, filter="n < 3") as user:
+        await user.presses("space", "M")
+        await user.types(other.name)
+        await user.sees("Command")
+        await user.presses("enter")
+        await user.sees("Move out of")
+        await user.types(people.name)
+        await user.presses("enter")
+        await user.waits_for_job(1)
+        await user.presses("escape", "Y")
+        await user.types(other.name)
+        await user.presses("down")
+        await user.types("--drop team")
+        await user.sees("team: (removed)", "--drop team")
+        await user.presses("enter")
+        await user.waits_for_job(2)
+    assert other.column("team") == ["blue", None, None]
+    assert people.count() == 59
+
+
+async def test_a_command_runs_for_each_item_and_its_output_can_be_read(opens, people):
+    async with opens(people, filter="n = 7") as user:
+        await user.presses("!")
+        await user.types('echo "saw $id"')
+        await user.sees("dynamop exec")
+        await user.presses("enter")
+        await user.sees("done: 1 run")
+        await user.presses("5", "o")
+        await user.sees("saw p007")
+
+
+async def test_a_job_from_the_cli_shows_up_and_ctrl_c_with_none_running_offers_to_quit(opens, people, cli):
+    async with opens(people) as user:
+        cli("export", "-t", people, "-o", "out", "--limit", 5)
+        await user.sees("reached its limit: 5 written")
+        await user.presses("ctrl+c")
+        await user.sees("Quit dynamop?")
+        await user.presses("n")
+        await user.no_longer_sees("Quit dynamop?")
+        assert user.app.is_running
