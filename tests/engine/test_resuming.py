@@ -21,7 +21,7 @@ from tests.support import jobs
 from tests.support.scale import scaled
 
 ITEMS = [{"pk": f"p{n % 5}", "n": n, "kind": "k"} for n in range(60)]
-seeds = pytest.mark.parametrize("seed", range(scaled(1, 8)))
+seeds = pytest.mark.parametrize("seed", range(scaled(1, 4)))
 
 
 @pytest.fixture

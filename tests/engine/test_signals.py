@@ -121,7 +121,6 @@ def test_a_second_ctrl_c_says_that_the_pipe_was_not_drained(table, home):
     assert "would skip items" in finish(process).err
 
 
-@pytest.mark.xfail(not FileSink.acts_only_on_commit, reason="FileSink does not yet let pages be dropped")
 def test_a_slow_reader_does_not_keep_a_stopped_export_waiting(table, proxy, monkeypatch):
     async def commit_slowly(sink, page, commit=FileSink.commit):
         await asyncio.to_thread(wait_until, lambda: len(proxy.calls("Query")) >= 3)

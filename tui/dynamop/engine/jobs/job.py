@@ -47,6 +47,7 @@ def folder_for(plan: Plan) -> JobFolder:
         also_changed=plan.also_changed,
         is_reviewed=plan.is_reviewed,
         can_resume=plan.pipeline.source.can_resume,
+        hides_cursor=plan.hides_cursor,
     )
     if plan.is_recorded:
         try:

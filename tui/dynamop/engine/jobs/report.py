@@ -87,7 +87,7 @@ def true_cursor(job: JobFolder, status: Status, checkpoint: Checkpoint) -> str |
     A killed job's output may run past its cursor, and a drained pipe's cursor is its writer's.
     """
     drained = status == "stopped" and checkpoint.reason == "interrupted" and not job.record.can_resume
-    if status not in ("stopped", "failed") or drained or checkpoint.cursor is None:
+    if status not in ("stopped", "failed") or drained or job.record.hides_cursor or not checkpoint.cursor:
         return None
     return escaped_json(checkpoint.cursor)
 
