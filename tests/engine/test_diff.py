@@ -1,10 +1,14 @@
 """diff, and the other commands that read a table through steps."""
 
+from functools import partial
 from pathlib import Path
 
-from dynamop.engine.specs import DiffSpec, ExecSpec, ExportSpec, ImportSpec
+from dynamop.engine.jobs.detached import start_detached
+from dynamop.engine.plan import make_plan
+from dynamop.engine.specs import CopySpec, DiffSpec, ExecSpec, ExportSpec, ImportSpec
 from dynamop.model.selection import Selection
 from tests.support import jobs
+from tests.support.cli import wait_until
 from tests.support.steps import causes, steps_of
 from tests.support.tables import Typed
 
@@ -77,3 +81,27 @@ def test_steps_on_import_and_export_and_exec_on_a_table(dynamo):
 
     assert jobs.read_lines("out") == [{"id": "7", "phone": "555-****"}]
     assert Path("ran").read_text() == "555-0101\n"
+
+
+def test_detached_jobs_create_their_table_and_keep_what_commands_print(dynamo):
+    table = dynamo.table().put({"id": "a"})
+    dynamo.made.append(copy := f"{table}-copy")
+
+    async def start(spec, workspace):
+        return start_detached(await make_plan(workspace, spec))
+
+    for spec in (
+        CopySpec(table=table.name, to=copy, create=True),
+        ExecSpec(table=copy, exec='echo "saw $id"'),
+    ):
+        folder = jobs.in_workspace(partial(start, spec))
+        wait_until(lambda folder=folder: folder.look()[0] != "running")
+        assert folder.look()[0] == "done"
+    assert (folder.path / "output.log").read_text() == "saw a\n"
+    assert jobs.undo(1).checkpoint.counts.written == 1
+
+
+def test_a_cursor_with_an_anonymised_key_is_not_printed(cli, dynamo):
+    table = dynamo.table().put({"id": "SECRET-1"}, {"id": "SECRET-2"})
+    result = cli("export", "-t", table, "--rename", "id:key", "--hash", "key", "--limit", 1)
+    assert "dynamop resume 1" in result.err and "SECRET" not in result.out + result.err
