@@ -2,6 +2,7 @@
 
 import json
 import os
+import random
 import shutil
 import signal
 from decimal import Decimal
@@ -12,6 +13,7 @@ import pytest
 from dynamop.engine.specs import FilterSpec, TransformSpec
 from dynamop.engine.steps.preview import preview_steps
 from dynamop.model.errors import DynamopError, UsageError
+from dynamop.model.python_values import python_item, typed_bytes
 from tests.support import cli as command
 from tests.support import jobs
 from tests.support.steps import steps_of, transformed
@@ -263,3 +265,23 @@ async def test_a_preview_gives_each_items_results_or_error():
     assert "DivisionByZero" in failed and dropped == [] and changed == [b'{"n":{"N":"2"}}']
     with pytest.raises(DynamopError, match="not a path"):
         await preview_steps(TransformSpec(steps=steps_of("--drop a..b")), items)
+
+
+async def test_a_script_gets_any_item_right_however_its_json_is_spaced():
+    rng = random.Random(1)
+    texts = ["", "a", "東京", "}]:,{[", " ", "$n", "S", "__proto__"]
+
+    def value(depth):
+        choice = rng.randrange(7 if depth else 5)
+        if choice > 4:
+            children = [value(depth - 1) for _ in range(rng.randrange(3))]
+            return children if choice == 5 else {rng.choice(texts[1:]): child for child in children}
+        numbers = [Decimal(rng.randrange(10**22)), Decimal("-0.25"), 0]
+        return rng.choice([texts, texts, numbers, [True, False, None], [None] * 5 + [b"x", {"s"}]][choice])
+
+    items = [typed_bytes({"a": value(3), "b": value(1)}) for _ in range(500)]
+    for separators in ((", ", ": "), (" ,", ":"), (",", " :")):
+        items += [json.dumps(json.loads(item), separators=separators).encode() for item in items[:50]]
+
+    for item, [made] in await preview_steps(TransformSpec(steps=steps_of("-s item")), items):
+        assert python_item(made) == python_item(item)

@@ -61,7 +61,7 @@ def _node(steps: tuple[StepSpec, ...]) -> list[str]:
         raise DynamopError(
             "Cannot run JavaScript", "there is no node on the PATH", "Install Node.js, or use --python"
         )
-    command = [node, "--no-warnings", "--max-semi-space-size=16"]
+    command = [node, "--no-warnings", "--max-semi-space-size=4"]
     if typed := [step for step in steps if step.name == "transform" and step.argument.endswith("ts")]:
         version = subprocess.run([node, "--version"], capture_output=True, text=True).stdout.strip()
         if (
@@ -138,7 +138,7 @@ class ScriptStage(Stage):
         loaded = msgspec.json.decode(await self._add_host(), type=_Loaded)
         if loaded.error:
             raise bad_step(self._steps[loaded.step], loaded.error, "Correct it; see docs/steps.md")
-        self._most_hosts = min(core_count(), _MOST_HOSTS) if loaded.is_stateless else 1
+        self._most_hosts = min(core_count() - 1, _MOST_HOSTS) if loaded.is_stateless else 1
 
     def _add_host(self) -> "asyncio.Future[bytes]":
         self._hosts.append(_Host(self._command, self._is_quiet))

@@ -5,7 +5,8 @@ import { createRequire } from "node:module";
 import { basename } from "node:path";
 import { pathToFileURL } from "node:url";
 import { Script } from "node:vm";
-import { NotAnItem, doubt, plainMap, typedMap } from "./node_values.mjs";
+import { readItem } from "./node_reader.mjs";
+import { NotAnItem, doubt, typedMap } from "./node_values.mjs";
 
 const channel = Number(process.argv[2]);
 
@@ -118,7 +119,7 @@ async function answer(message) {
       for (step of steps) {
         const made = [];
         for (const line of lines) {
-          let result = step.call(plainMap(JSON.parse(line)), indexes[at]);
+          let result = step.call(readItem(line), indexes[at]);
           if (result instanceof Promise) result = await result;
           if (asTests) {
             if (result) made.push(line);

@@ -8,7 +8,7 @@ export class NotAnItem extends Error {}
 const digits = (text) => text.replace(/e.*|\D/gi, "").replace(/^0+|0+$/g, "");
 
 /** A double, if it gives back the same number. */
-function plainNumber(text) {
+export function plainNumber(text) {
   const number = +text;
   if (text.length < 16) return number;
   const isExact = digits(String(number)) === digits(text) && Math.abs(number) <= Number.MAX_SAFE_INTEGER;

@@ -24,6 +24,8 @@ from dynamop.model.text import shorten
 if TYPE_CHECKING:
     from dynamop.engine.run import Run
 
+_SEGMENTS_AHEAD = 12  # Steps set the pace, and their processes need the memory that more pages would take.
+
 
 def stages_of(steps: tuple[StepSpec, ...], as_tests: bool = False, is_quiet: bool = False) -> list[Stage]:
     for step in steps:
@@ -126,6 +128,9 @@ async def add_steps(
     for stage in stages:
         plan.closers.append(stage.close)
         await stage.start()
+    source = plan.pipeline.source
+    if isinstance(source, TableSource):
+        source.width = source.widest = min(source.width, _SEGMENTS_AHEAD)
     transform = Transform(stages, partial(_salt, spec), source_keys)
     plan.pipeline.steps.append(transform)
     if needed := [label(step, path) for step in steps if step.name in ANONYMISING for path in targets(step)]:
@@ -133,7 +138,7 @@ async def add_steps(
         plan.warnings[:] = [
             warning.partition(" Line ")[0] for warning in plan.warnings
         ]  # A cause quotes values.
-        if isinstance(source := plan.pipeline.source, TableSource):
+        if isinstance(source, TableSource):
             plan.hides_cursor = _anonymises_any(steps, {key.name for key in source.access.cursor_keys})
         plan.pipeline.steps.append(HoldUntilMatched(needed, transform.matched))
     if steps:
