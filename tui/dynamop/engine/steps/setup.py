@@ -24,7 +24,7 @@ from dynamop.model.text import shorten
 if TYPE_CHECKING:
     from dynamop.engine.run import Run
 
-_SEGMENTS_AHEAD = 12  # Steps set the pace, and their processes need the memory that more pages would take.
+_SEGMENTS_AHEAD = 8  # Steps set the pace, and their processes need the memory that more pages would take.
 
 
 def stages_of(steps: tuple[StepSpec, ...], as_tests: bool = False, is_quiet: bool = False) -> list[Stage]:
