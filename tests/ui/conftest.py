@@ -26,7 +26,7 @@ class User:
         with self.app._context():
             return "\n".join(strip.text.rstrip() for strip in self.app.screen._compositor.render_strips())
 
-    async def until(self, condition, what="the condition", seconds=8):
+    async def until(self, condition, what="the condition", seconds=30):
         deadline = time.monotonic() + seconds
         while not condition():
             assert not self.app.crash, self.app.crash

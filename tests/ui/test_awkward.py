@@ -1,5 +1,6 @@
 """Data that tries to be markup or to steer the terminal, and a user who presses anything."""
 
+import asyncio
 import os
 import random
 import re
@@ -7,6 +8,7 @@ import re
 import pytest
 
 from dynamop.ui.actions import ACTIONS
+from dynamop.ui.dialogs.editor import Editor
 from tests.support.proxy import WRITES
 from tests.support.tables import Typed
 
@@ -90,12 +92,17 @@ async def test_random_keys_never_crash_it(opens, awkward, proxy, monkeypatch, re
         proxy.fail("throttle", "500", "junk", "lost", share=0.2)
         for count in range(1000):
             user.bursts(rng.choice(keys))
+            if count % 25 == 0:  # Or it would spend most of its keys lost in one dialog.
+                user.bursts("escape", "escape", "escape", "3", "R")
+                if isinstance(user.app.screen, Editor):
+                    user.app.screen.finish()
             if count % 150 == 0:
                 await user.pilot.resize_terminal(rng.choice([20, 60, 80, 200]), rng.choice([5, 12, 24, 50]))
                 proxy.denied = set(
                     rng.sample(["Scan", "DescribeTable", "BatchGetItem", "", "", "", "", ""], 1)
                 )
             if rng.random() < 0.5:
+                await asyncio.sleep(0.001)
                 await user.until(user.app.keyboard._waiting.empty)
             assert not user.app.crash
         await user.pilot.pause()
@@ -103,5 +110,5 @@ async def test_random_keys_never_crash_it(opens, awkward, proxy, monkeypatch, re
             if hasattr(screen, "stop_and_wait"):
                 await screen.stop_and_wait()
         assert not user.app.crash
-    assert len(proxy.log) > 10
+    assert len(proxy.log) > 15
     assert not (read_only and proxy.calls(*WRITES))

@@ -109,6 +109,8 @@ async def test_pages_follow_the_size_of_the_window(opens, people):
         await user.sees("▸p032", "16 items")
         await user.approves_page()
         await user.sees("▸p048")
+        await user.presses("q")
+        await user.sees("Stopped at page 3")
     assert remaining(people) == [*range(32), *range(48, 60)]
 
 
