@@ -31,6 +31,7 @@ def open_screen(launch: Launch) -> int:
 
 def _run(launch: Launch) -> tuple[int, bool]:
     gc.set_threshold(50_000, 20, 100)  # Start-up makes little garbage, and a full collection is a stutter.
+    sys.setswitchinterval(0.001)  # Threads that sort or lay out items soon give way to a key press.
     from dynamop.ui.app import DynamopApp
 
     app = DynamopApp(launch)

@@ -41,7 +41,7 @@ def _as_date(digits: str) -> str | None:
 
 def cell(value: Value, as_date: bool = False) -> Cell:
     if "S" in value:
-        text = value["S"][: WIDEST + 1]
+        text = value["S"] if len(value["S"]) <= 2 * WIDEST else value["S"][:WIDEST] + value["S"][-WIDEST:]
         return Cell(visible(f'"{text}"' if _MISTAKABLE.fullmatch(text) else text), "text")
     if "N" in value:
         return Cell((as_date and _as_date(value["N"])) or value["N"], "number")

@@ -2,7 +2,7 @@
 
 from typing import Any, NamedTuple
 
-from rich.cells import cell_len
+from rich.cells import cell_len, set_cell_size
 from rich.text import Text
 
 from dynamop.engine.explore.itemset import ItemSet, attributes_of
@@ -21,6 +21,16 @@ class Column(NamedTuple):
     name: str
     width: int
     as_date: bool
+
+
+def _both_ends(text: str, room: int) -> str:
+    """Keys often differ only at their end, as in ORDER#000123."""
+    if cell_len(text) <= room:
+        return text
+    head, tail = set_cell_size(text, room // 3), ""
+    while len(tail) < len(text) and cell_len(text[-len(tail) - 1 :]) < room - room // 3:
+        tail = text[-len(tail) - 1 :]
+    return f"{head}…{tail}"
 
 
 class Grid(Rows):
@@ -126,6 +136,8 @@ class Grid(Rows):
         for at, room in self._placed(width):
             column = self._columns[at]
             content, kind = raw_cell(attributes.get(column.name), column.as_date)
+            if at < len(self.items.key_names):
+                content = _both_ends(content, room)
             shown = Text(content.rjust(room) if kind == "number" else content, getattr(styles, kind, ""))
             shown.truncate(room, overflow="ellipsis", pad=True)
             if (row, at) == (self.cursor, self.column) and self.has_focus:
