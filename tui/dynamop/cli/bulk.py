@@ -50,6 +50,7 @@ def _run(spec: TransferSpec, given: dict[str, Any], asks: bool) -> int:
     type=click.Choice(["replace", "skip", "fail"]),
     help="What to do with an item whose key the target has. Default: replace; inside one table, fail.",
 )
+@flags.cluster
 @flags.job
 def copy_command(**given: Any) -> int:
     """Copy items to another table, or to new keys in the same one.
@@ -72,6 +73,7 @@ def move_command(**given: Any) -> int:
 @_items
 @steps.options
 @review
+@flags.cluster
 @flags.job
 def update_command(**given: Any) -> int:
     """Change items in place, page by page, keeping a backup."""

@@ -39,6 +39,7 @@ review = flags.together(
     type=click.Choice(["full", "keys", "count", "silent"]),
     help="Print the deleted items, their keys or their number; or say nothing.",
 )
+@flags.cluster
 @flags.job
 def delete_command(**given: Any) -> int:
     """Delete items, page by page, keeping a backup."""

@@ -96,6 +96,17 @@ job = together(
     rate,
     common,
 )
+cluster = together(
+    value(
+        "--cluster", metavar="ADDRESS|local", help="Run on this Dask scheduler's workers, or on local ones."
+    ),
+    value(
+        "--workers", metavar="N", type=click.IntRange(1, 256), help="Of --cluster local. Default: one a core."
+    ),
+    value(
+        "--shared", metavar="FOLDER", help="A shared path or s3:// URL for the workers' backups and rejects."
+    ),
+)
 reading = together(
     value(
         "--input-format", type=click.Choice(INPUT_FORMATS), help="Default: told from the name and content."
@@ -114,7 +125,13 @@ reading = together(
     value("--record", metavar="NAME", help="The XML element that holds one item."),
 )
 writing = together(
-    value("-o", "--output", metavar="FILE", type=click.Path(), help="A path or s3:// URL. Default: stdout."),
+    value(
+        "-o",
+        "--output",
+        metavar="FILE",
+        type=click.Path(),
+        help="A path or s3:// URL; with a final /, a folder of parts. Default: stdout.",
+    ),
     value("--format", type=click.Choice(OUTPUT_FORMATS), help="Default: told from the name, or jsonl."),
     click.option("--columns", metavar="A,B", multiple=True, help="Write only these columns, in this order."),
     switch("--raw-cells", help="Do not put ' before CSV text that a spreadsheet would run as a formula."),

@@ -17,6 +17,7 @@ from dynamop.engine.specs import ExportSpec, ImportSpec
 @flags.item_key
 @flags.writing
 @steps.options
+@flags.cluster
 @flags.job
 def export_command(**given: Any) -> int:
     """Write a table's items to a file or stdout."""
@@ -36,6 +37,7 @@ def export_command(**given: Any) -> int:
 @steps.options
 @flags.switch("--dry-run", help="Check every record, and write nothing.")
 @flags.no_backup
+@flags.cluster
 @flags.job
 def import_command(**given: Any) -> int:
     """Write a file's records to a table."""

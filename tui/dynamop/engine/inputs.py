@@ -88,6 +88,10 @@ def read_keys(plan: Plan, table: Table, keys: tuple[str, ...]) -> None:
 
 async def read_file(plan: Plan, path: str, options: ReadOptions, schema: Schema | None) -> Reader:
     """`schema` is the table that the records are meant for, if there is one."""
+    if plan.supplied.reader:
+        share = await asyncio.to_thread(plan.supplied.reader, plan)
+        plan.pipeline.source = RecordSource(share, plan.cursor)
+        return share
     steps = getattr(plan.spec, "steps", ())
     renames = [step.argument for step in steps if step.name == "rename"]
     typing = ColumnTyping(options, schema, renames, needs_keys=len(renames) == len(steps))
@@ -138,7 +142,8 @@ async def _stored_types(plan: Plan, schema: Schema) -> dict[str, str]:
 
 
 def _sample(plan: Plan, reader: Reader) -> None:
-    reader.check()
+    if not (plan.spec.cluster and reader.can_check_apart):  # Then the workers check it.
+        reader.check()
     with closing(reader.batches()) as batches:  # type: ignore[type-var]
         batch = next((batch for batch in batches if batch.records), None)
     plan.estimate = Estimate(0)

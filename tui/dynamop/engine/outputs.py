@@ -38,6 +38,10 @@ _IF_EXISTS: dict[str, Skip | str | None] = {
 
 def write_file(plan: Plan, path: str, options: WriteOptions, key_names: tuple[str, ...] = ()) -> str:
     """Returns the output's short name."""
+    if path.endswith("/"):
+        from dynamop.engine.sinks.parts import write_parts
+
+        return write_parts(plan, path, options, key_names)
     name, appends = output_format(path, options), plan.spec.start_key is not None
     store, jobs = store_for(plan, path), plan.workspace.jobs
     store.check_destination(path)

@@ -22,6 +22,7 @@ from dynamop.model.rate import FULL_SPEED, Rate, parse_rate
 
 if TYPE_CHECKING:
     from dynamop.dynamo.table import Table
+    from dynamop.files.records import Reader
 
 _SHARE_AT_AWS = Rate("%", 50)
 _NO_UNDO = "There is no backup, so this job cannot be undone."
@@ -37,6 +38,7 @@ class Supplied:
     batches: Iterator[list[Any]] | None = None  # Python values, in place of an input.
     workspaces: tuple[Workspace, ...] = ()  # For each table in the order opened, with its own session.
     far: Connection | None = None  # The second table's, which owes nothing to the first one's.
+    reader: Callable[["Plan"], "Reader"] | None = None  # A cluster task's share of the input. Blocks.
 
 
 @dataclass
@@ -194,6 +196,10 @@ async def make_plan(
     prepare: Callable[[Plan, Spec], Awaitable[None]] = module.prepare
     try:
         await prepare(plan, plan.spec)
+        if spec.cluster or spec.workers or spec.shared:
+            from dynamop.engine.cluster.planning import fit_to_cluster
+
+            fit_to_cluster(plan)
         for name, identity in plan.subjects.items():
             if resumed and resumed.record.subjects.get(name) not in (identity, NOT_YET_MADE):
                 raise not_the_same(f"Cannot resume job {resumed.id}", name.rstrip("'"))

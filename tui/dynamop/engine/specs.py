@@ -21,6 +21,9 @@ class Spec(
     rate: str | None = None
     limit: int | None = None
     start_key: str | None = None
+    cluster: str | None = None  # A Dask scheduler's address, or "local".
+    workers: int | None = None  # Of a local cluster.
+    shared: str | None = None  # A folder that every worker reaches, for backups and rejects.
     connection: Connection = Connection()
 
     @property
@@ -179,7 +182,7 @@ class EditSpec(Spec, frozen=True):
 
 
 TABLE_PREFIX = "dynamodb:"
-PATH_FIELDS = ("input", "output", "a", "b", "err_log_path", "output_log_path", "transform")
+PATH_FIELDS = ("input", "output", "a", "b", "err_log_path", "output_log_path", "transform", "shared")
 
 AnySpec = (
     CountSpec

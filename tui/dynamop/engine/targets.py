@@ -103,6 +103,8 @@ async def open_target(
 class _Create(Sink):
     """Opens before the sinks that write the table. It stays when the job resumes, as marks go by position."""
 
+    opens_once = True
+
     def __init__(self, plan: Plan, table: Table) -> None:
         self._table, self._subject = table, next(reversed(plan.subjects))
 

@@ -81,7 +81,7 @@ def _input_format(source: "Input", asked: str | None) -> str:
     return "csv" if re.search("[,;\t]", text) and not re.search(r"(?:^|[\r\n])[ \t]*[{[]", text) else "jsonl"
 
 
-def _open_file(path: str, typing: "ColumnTyping", store: "Store") -> "Reader":
+def open_file(path: str, typing: "ColumnTyping", store: "Store") -> "Reader":
     from dynamop.files.input import Input
 
     source = Input(path, store)
@@ -134,8 +134,13 @@ def open_reader(path: str, typing: "ColumnTyping", store: "Store") -> "Reader":
     """A file, a folder, a pattern or an export of AWS's. Blocks."""
     name = os.path.basename(path.rstrip("/"))
     is_manifest = name in ("manifest-summary.json", "manifest-files.json")
+    if name == "manifest.json" or not store.is_file(path):
+        from dynamop.files.parts import open_parts
+
+        if parts := open_parts(path, typing, store):
+            return parts
     if store.is_file(path) and not is_manifest:
-        return _open_file(path, typing, store)
+        return open_file(path, typing, store)
     from dynamop.files.many import ManyReader
     from dynamop.files.s3_export import FILE_LIST, SUMMARY, ExportReader
 
@@ -150,4 +155,4 @@ def open_reader(path: str, typing: "ColumnTyping", store: "Store") -> "Reader":
     if not paths:
         cause = "it holds no files" if found or os.path.isdir(path) else "no such file or directory"
         raise DynamopError(f"Cannot read {path}", cause, "Check the path")
-    return ManyReader(name, sorted(paths, key=_natural), lambda file: _open_file(file, typing, store), typing)
+    return ManyReader(name, sorted(paths, key=_natural), lambda file: open_file(file, typing, store), typing)

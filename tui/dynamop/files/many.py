@@ -24,7 +24,7 @@ class ManyReader(Reader):
         self, name: str, paths: list[str], open_file: Callable[[str], Reader], typing: ColumnTyping
     ) -> None:
         """Only one file is open at a time."""
-        self.name, self.paths, self._open, self._typing = name, paths, open_file, typing
+        self.name, self.paths, self._open, self.typing = name, paths, open_file, typing
         self.convert = _convert
         self._root = os.path.dirname(os.path.commonprefix(paths))  # noqa: RUF071 (commonpath spoils a URL)
         self._text_of: dict[Any, Callable[[Any], str | None]] = {}
@@ -36,6 +36,7 @@ class ManyReader(Reader):
                 self.has_text_cells |= reader.has_text_cells
                 digest.update(repr((self._shown(path), reader.identity)).encode())
         self.size, self.identity = sum(self._sizes), digest.hexdigest()
+        self.can_check_apart = not self.has_text_cells
 
     def _shown(self, path: str) -> str:
         return path.removeprefix(self._root).lstrip("/")
@@ -50,11 +51,11 @@ class ManyReader(Reader):
                 counts.append(reader.count)
                 warnings += reader.warnings
                 columns |= {column.name: column for column in reader.columns}  # Later ones have seen more.
-        self._typing.is_surveyed = True
+        self.typing.is_surveyed = True
         self.count = None if None in counts else sum(filter(None, counts))
         self.columns, self.warnings = list(columns.values()), list(dict.fromkeys(warnings))[:10]
         if columns:
-            self._typing.check_asked(list(columns))
+            self.typing.check_asked(list(columns))
 
     def skip(self, record: int) -> None:
         self._first = record // _RECORDS_PER_FILE

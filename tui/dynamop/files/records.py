@@ -38,6 +38,7 @@ class Reader:
     is_pipe = False
     size: int | None = None
     has_text_cells = False  # Whether the types of the table's items have a say in its columns' types.
+    can_check_apart = False  # Whether each of its files can be checked without the others.
     has_deletes = False  # Whether some of its items stand for deletions.
 
     # Known once it is checked. JSON has no columns.

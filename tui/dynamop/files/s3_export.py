@@ -61,6 +61,7 @@ class ExportReader(ManyReader):
         for path, summary in self._in_time_order(summaries):
             self._add(posixpath.dirname(path), summary)
         super().__init__(name, list(self._files), self._open_data, typing)
+        self.can_check_apart = False
 
     def _error(self, cause: str, next_step: str) -> DynamopError:
         return DynamopError(f"Cannot read the export in {self.name}", cause, next_step)

@@ -20,19 +20,19 @@ if TYPE_CHECKING:
 _MOST_NAMES = 2000
 
 
-def _paths(item: Item, prefix: tuple[str, ...] = ()) -> set[str]:
+def paths_in(item: Item, prefix: tuple[str, ...] = ()) -> set[str]:
     found = set()
     for name, value in item.items():
         found.add(path_text((*prefix, f"`{name}`" if "." in name else name)))
         for child in value.get("L", [value])[:1]:
-            found |= _paths(child.get("M", {}), (*prefix, name))
+            found |= paths_in(child.get("M", {}), (*prefix, name))
     return found
 
 
 class HoldUntilMatched(Step):
     def __init__(self, needed: list[str], matched: set[str]) -> None:
         """`matched` grows as the steps before this one run."""
-        self._needed, self._matched = needed, matched
+        self.needed, self.matched = needed, matched
 
     async def apply(self, pages: Pages, run: "Run") -> Pages:
         if not run.checkpoint.counts.written:  # Otherwise an earlier run saw them all match.
@@ -45,17 +45,17 @@ class HoldUntilMatched(Step):
                 async for page in pages:
                     items += len(page.items)
                     if page.items and len(names) < _MOST_NAMES:
-                        names |= _paths(orjson.loads(page.items[0]))
+                        names |= paths_in(orjson.loads(page.items[0]))
                     with os_errors(f"Cannot write in {run.folder.path}"):
                         pickle.dump((page.items, page.places), spool)
                         spool.flush()
                     page.items, page.places = [], []
                     held.append(page)
-                    if self._matched.issuperset(self._needed):
+                    if self.matched.issuperset(self.needed):
                         break
                 else:
                     if items:
-                        raise self._never_matched(items, names)
+                        raise self.never_matched(items, names)
                 spool.seek(0)
                 while held:
                     page = held.popleft()
@@ -64,8 +64,8 @@ class HoldUntilMatched(Step):
         async for page in pages:
             yield page
 
-    def _never_matched(self, items: int, names: set[str]) -> UsageError:
-        missing = [name for name in self._needed if name not in self._matched]
+    def never_matched(self, items: int, names: set[str]) -> UsageError:
+        missing = [name for name in self.needed if name not in self.matched]
         return UsageError(
             f"Cannot use {' and '.join(missing)}",
             f"it matched nothing in {plural(items)}, so nothing was written",

@@ -102,7 +102,7 @@ def _anonymises_any(steps: tuple[StepSpec, ...], names: set[str]) -> bool:
     return False
 
 
-def _salt(spec: SteppedSpec, run: "Run") -> str:
+def salt_for(spec: SteppedSpec, run: "Run") -> str:
     if spec.salt or not any(step.name in SALTED for step in spec.steps):
         return spec.salt or ""
     path = run.folder.path / "salt"
@@ -131,7 +131,7 @@ async def add_steps(
     source = plan.pipeline.source
     if isinstance(source, TableSource):
         source.width = source.widest = min(source.width, _SEGMENTS_AHEAD)
-    transform = Transform(stages, partial(_salt, spec), source_keys)
+    transform = Transform(stages, partial(salt_for, spec), source_keys)
     plan.pipeline.steps.append(transform)
     if needed := [label(step, path) for step in steps if step.name in ANONYMISING for path in targets(step)]:
         transform.hides_values = True
