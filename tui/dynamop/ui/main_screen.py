@@ -40,7 +40,7 @@ class MainScreen(Screen[None]):
     def __init__(self, session: Session, launch: Launch, keyboard: Keyboard) -> None:
         super().__init__()
         self.session, self._launch, self._keyboard = session, launch, keyboard
-        self.header = Header(session)
+        self.header = Header()
         self.tables = TablesPane(self._count_items)
         self.items = ItemsPane(self.remember)
         self.builder = QueryPane(lambda: self.items.items)

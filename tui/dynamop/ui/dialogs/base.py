@@ -13,7 +13,7 @@ from textual.widgets import Static
 
 from dynamop.ui.actions import bindings
 from dynamop.ui.look import line
-from dynamop.ui.widgets.bars import Footer
+from dynamop.ui.widgets.bars import Footer, Header
 
 if TYPE_CHECKING:
     from dynamop.ui.app import DynamopApp
@@ -66,6 +66,7 @@ class Dialog(Layer[Result]):
         raise NotImplementedError
 
     def compose(self) -> ComposeResult:
+        yield Header()
         with self.box:
             yield from self.contents()
         yield Footer()

@@ -17,7 +17,7 @@ from dynamop.ui.actions import bindings
 from dynamop.ui.dialogs.asking import Confirm
 from dynamop.ui.dialogs.base import Layer
 from dynamop.ui.look import line, lines
-from dynamop.ui.widgets.bars import Footer
+from dynamop.ui.widgets.bars import Footer, Header
 
 
 def _escaped(json: str) -> str:
@@ -47,6 +47,7 @@ class Editor(Layer[bool]):
         self._is_saving = False
 
     def compose(self) -> ComposeResult:
+        yield Header()
         yield self._area
         yield self._problem
         yield Footer()

@@ -61,7 +61,7 @@ class ReviewScreen(Layer[Job], Reviewer):
 
     def __init__(self, session: Session, plan: Plan, covers: str, ttl: str | None = None) -> None:
         super().__init__()
-        self._session, self._plan, self._covers = session, plan, covers
+        self._plan, self._covers = plan, covers
         self._table, self._verb = plan.tables[0], plan.spec.command.capitalize()
         self._status, self._grid = Static(id="review-status"), PageGrid(id="page", classes="pane")
         order = session.memory.table(self._table.name).order if plan.spec.command == "delete" else []
@@ -76,7 +76,7 @@ class ReviewScreen(Layer[Job], Reviewer):
         self.job = Job(plan, self)
 
     def compose(self) -> ComposeResult:
-        yield Header(self._session)
+        yield Header()
         yield self._status
         yield self._panes
         yield Footer()

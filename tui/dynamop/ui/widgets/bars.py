@@ -1,6 +1,6 @@
 """The header, which says where you are, and the footer, which shows the keys that work now."""
 
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, cast
 
 from rich.text import Text
 from textual import events
@@ -12,7 +12,12 @@ from dynamop.ui.actions import ACTIONS, Action, command
 from dynamop.ui.look import REVERSE, line, look
 
 if TYPE_CHECKING:
+    from dynamop.ui.app import DynamopApp
     from dynamop.ui.session import Session
+
+
+def _session(widget: Widget) -> "Session":
+    return cast("DynamopApp", widget.app).session
 
 
 def actions_here(screen: Screen[object]) -> list[tuple[str, DOMNode, Action]]:
@@ -29,12 +34,8 @@ def actions_here(screen: Screen[object]) -> list[tuple[str, DOMNode, Action]]:
 class Header(Widget):
     ALLOW_SELECT = False
 
-    def __init__(self, session: "Session") -> None:
-        super().__init__()
-        self._session = session
-
     def render(self) -> Text:
-        session = self._session
+        session = _session(self)
         badges = [
             word
             for word, holds in (("PRODUCTION", session.is_production), ("READ-ONLY", session.is_read_only))
@@ -47,7 +48,7 @@ class Header(Widget):
         return left + right
 
     def update(self) -> None:
-        self.set_class(self._session.is_production, "production")
+        self.set_class(_session(self).is_production, "production")
         self.refresh()
 
     def on_mount(self) -> None:
@@ -101,7 +102,7 @@ class Footer(Widget):
         ):
             del entries[-3]  # Help and Quit stay.
         text = Text(" ", no_wrap=True, overflow="ellipsis")
-        is_read_only = self.app.session.is_read_only  # type: ignore[attr-defined]
+        is_read_only = _session(self).is_read_only
         for node, action, word in entries:
             is_off = action.writes and is_read_only
             text.append(action.key, styles.quiet if is_off else styles.heading)

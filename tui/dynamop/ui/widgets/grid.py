@@ -101,12 +101,12 @@ class Grid(Rows):
         """The columns in view, each with the width that it gets."""
         frozen, columns = len(self.items.key_names), self._columns
         widths = [column.width for column in columns[:frozen]]
-        # The keys give way, widest first, so that another column shows: all of the one under the cursor.
-        wanted = (
-            min(columns[self.column].width + 1, width // 2) if self.column >= frozen else _ROOM_BESIDE_KEYS
-        )
-        while sum(widths) + frozen > width - wanted * (len(columns) > frozen) and max(widths, default=0) > 4:
-            widths[widths.index(max(widths))] -= 1
+        # The keys give way, widest first: far for the column under the cursor, a little to show the next.
+        is_past_keys = self.column >= frozen
+        beside = min(columns[self.column].width + 1, width // 2) if is_past_keys else _ROOM_BESIDE_KEYS
+        for wanted, narrowest in ((beside * (len(columns) > frozen), 4 if is_past_keys else 16), (-1, 4)):
+            while sum(widths) + frozen > width - wanted and max(widths, default=0) > narrowest:
+                widths[widths.index(max(widths))] -= 1
         room = width - sum(widths) - frozen
         first = max(frozen, min(self._first_scrolled, self.column))
         while first < self.column and sum(c.width + 1 for c in columns[first : self.column + 1]) - 1 > room:

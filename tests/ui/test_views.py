@@ -1,0 +1,104 @@
+"""The main views on the demo's tables, as text snapshots. `python -m tests.generate` also saves pictures."""
+
+import re
+
+import pytest
+
+from dynamop.dynamo.demo_data import tables
+from dynamop.engine.jobs.job import Job
+from dynamop.engine.plan import make_plan
+from dynamop.engine.specs import ExportSpec
+from tests.generate import ROOT, check_or_write, is_generating
+
+NOW = 1_798_761_600
+
+
+@pytest.fixture
+def shop(dynamo):
+    for definition, items, ttl in tables(NOW):
+        name = definition["TableName"]
+        dynamo.call("CreateTable", **definition)
+        dynamo.adopt(name)
+        for start in range(0, len(items), 25):
+            puts = [{"PutRequest": {"Item": item}} for item in items[start : start + 25]]
+            dynamo.call("BatchWriteItem", RequestItems={name: puts})
+        if ttl:
+            specification = {"Enabled": True, "AttributeName": ttl}
+            dynamo.call("UpdateTimeToLive", TableName=name, TimeToLiveSpecification=specification)
+
+
+async def picture(user, name):
+    await user.pilot.pause()
+    if is_generating():
+        svg = re.sub(r"@font-face \{.*?\}", "", user.app.export_screenshot(simplify=True), flags=re.DOTALL)
+        (ROOT / f"screenshots/{name}.svg").write_text(svg, "utf-8")
+
+
+def steady(screen):
+    """Without what differs from run to run: ports, times, and the capacity that reading ahead took."""
+    screen = re.sub(r"127\.0\.0\.1:\d+", "127.0.0.1:#####", screen)
+    return re.sub(r"(Took  | in \d[\d.]* s\b)([^┃│\n]*)", lambda m: "…".ljust(len(m[0])), screen) + "\n"
+
+
+@pytest.mark.parametrize("size", [(80, 24), (160, 45)], ids=["80x24", "160x45"])
+async def test_a_cleanup_from_finding_the_items_to_undoing_it(opens, shop, size):
+    async def view(name, *texts):
+        await user.sees(*texts)
+        await user.until(lambda: not user.app.screen.query_one("Footer")._message)
+        if size == (80, 24) or name in ("browse", "review"):
+            await picture(user, name + "-wide" * (size != (80, 24)))
+        check_or_write(f"tests/ui/snapshots/{name}-{size[0]}x{size[1]}.txt", steady(user.screen))
+
+    async with opens("orders", size=size, demo=True, pk=("c-1000",)) as user:
+        await view("browse", "~1.2k", "Items · 10 ")
+        await user.presses("e")
+        await view("export", "dynamop export")
+        await user.presses("escape", "E", "down", "down", "down", "end", "left", "left", "!", "ctrl+s")
+        await view("edit", "Save to orders?")
+        await user.presses("n", "escape", "y", "t")
+        await user.picks("sessions")
+        await user.presses("P")
+        await view("profile", "Largest items")
+        await user.presses("escape")
+        await user.filters("state = 'expired'")
+        await user.presses("L")
+        await view("filter", "of 1,200 read")
+        await user.presses("D")
+        await user.sees("to decide")
+        await user.approves_page()
+        await user.sees("Page 2 of", "these")
+        await user.presses("n")
+        await user.sees("Page 3 of", "these")
+        await user.presses("down", "s")
+        await view("review", "spared")
+        await user.presses("q")
+        await user.sees("Stopped at page 3")
+        await user.until(lambda: b"s-001580e7" not in (user.app.main.items.item or b"s-001580e7"))
+        await user.until(
+            lambda: user.app.main.items.items.loaded and not user.app.main.items.browser.is_loading
+        )
+        await view("stopped-review")
+        await user.presses("u")
+        await view("undo", "Undo job 1?")
+
+
+async def test_a_stopped_export_shows_each_segment(opens, shop, proxy, monkeypatch):
+    monkeypatch.setattr("dynamop.engine.sources.table.segment_count", lambda _: 8)  # As a larger table has.
+    monkeypatch.setattr("dynamop.engine.inputs._SMALL_LIMIT", 0)
+    proxy.page_items = 60
+    async with opens("orders", demo=True) as user:
+        job = Job(
+            await make_plan(
+                user.app.session.workspace, ExportSpec(table="orders", output="orders.jsonl", limit=1100)
+            )
+        )
+        await job.wait()
+        await user.presses("5")
+        await user.sees("reached its limit")
+        await user.presses("enter")
+        await user.sees("Segments", " 8 ", '{"$segments":[', "y copies it all", "dynamop resume 1")
+        await picture(user, "stopped-export")
+        await user.presses("escape", "3", ":")
+        await user.picks("light theme")
+        await user.until(lambda: user.app.theme == "light")
+        await picture(user, "light")
