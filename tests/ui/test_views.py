@@ -31,6 +31,7 @@ async def picture(user, name):
     await user.pilot.pause()
     if is_generating():
         svg = re.sub(r"@font-face \{.*?\}", "", user.app.export_screenshot(simplify=True), flags=re.DOTALL)
+        svg = svg.replace("<svg ", '<svg xml:space="preserve" ', 1)
         (ROOT / f"screenshots/{name}.svg").write_text(svg, "utf-8")
 
 

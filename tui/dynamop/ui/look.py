@@ -79,6 +79,12 @@ def look(node: DOMNode) -> Look:
     return _look(node.app.theme)
 
 
+def gauge(fraction: float, width: int, styles: Look) -> Text:
+    """A bar that stays apart from those above and below it."""
+    filled = min(width, int(fraction * width))
+    return Text.assemble(("■" * filled, styles.accent), ("·" * (width - filled), styles.quiet))
+
+
 def line(text: str, style: Style | str = "") -> Text:
     """Any text as one line that is never markup, and that a terminal only draws."""
     return Text(visible(text), style, no_wrap=True, overflow="ellipsis")

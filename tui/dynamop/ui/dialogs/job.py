@@ -12,7 +12,7 @@ from dynamop.model.errors import DynamopError
 from dynamop.model.text import bar, shorten
 from dynamop.ui.actions import Action, bindings
 from dynamop.ui.dialogs.base import Reading
-from dynamop.ui.look import BOLD, Look, line, lines, look
+from dynamop.ui.look import BOLD, Look, gauge, line, lines, look
 from dynamop.ui.panes.jobs import FOLLOW_SECONDS, Seen
 from dynamop.ui.widgets.bars import Footer
 from dynamop.ui.widgets.facts import facts_table
@@ -42,9 +42,7 @@ def _segment_bars(progress: tuple[float, ...], width: int, styles: Look) -> Text
     size = width // across - 4
     text = Text()
     for number, fraction in enumerate(progress):
-        text.append(f"{number + 1:>2} ", styles.quiet).append(
-            bar(fraction, size), styles.good if fraction >= 1 else styles.accent
-        )
+        text.append(f"{number + 1:>2} ", styles.quiet).append_text(gauge(fraction, size, styles))
         text.append("\n" if (number + 1) % across == 0 else " ")
     text.rstrip()
     return text

@@ -6,10 +6,10 @@ from rich.text import Text
 
 from dynamop.engine.explore.profile import AttributeProfile, TableProfile, profile_table
 from dynamop.engine.lookups import table_facts, time_to_live
-from dynamop.model.text import bar, byte_size, plural, shorten
+from dynamop.model.text import byte_size, plural, shorten
 from dynamop.ui.app import DynamopApp
 from dynamop.ui.dialogs.base import Reading
-from dynamop.ui.look import Look, line, lines, look
+from dynamop.ui.look import Look, gauge, line, lines, look
 from dynamop.ui.widgets.facts import facts_table
 
 _MOST_ATTRIBUTES = 100
@@ -62,7 +62,7 @@ def _drawn(sample: TableProfile, has_partitions: bool, styles: Look) -> Renderab
     for name, attribute in list(sample.attributes.items())[:_MOST_ATTRIBUTES]:
         share = attribute.types.total() / sample.items
         types = Text(" ".join(kind for kind, _ in attribute.types.most_common(3)), styles.constant)
-        present = Text.assemble((bar(share, 8), styles.accent), f" {share:>4.0%}")
+        present = Text.assemble(gauge(share, 8, styles), f" {share:>4.0%}")
         attributes.add_row(line(shorten(name, 20)), types, present, _common_values(attribute, styles))
     parts: list[RenderableType] = [lines(intro), attributes]
     if (more := len(sample.attributes) - _MOST_ATTRIBUTES) > 0:
@@ -78,7 +78,7 @@ def _drawn(sample: TableProfile, has_partitions: bool, styles: Look) -> Renderab
         table = _grid(heading.ljust(27), "")
         for size, key in ranked:
             table.add_row(
-                Text.assemble((bar(size / ranked[0][0], 20), styles.accent), f" {byte_size(size):>6}"),
+                Text.assemble(gauge(size / ranked[0][0], 20, styles), f" {byte_size(size):>6}"),
                 line(key),
             )
         parts += ["", table]
