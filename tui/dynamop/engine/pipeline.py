@@ -40,6 +40,7 @@ class Sink:
 
     changes_table = False
     acts_only_on_commit = False  # Then a page that was written can still be dropped.
+    opens_once = False  # It only prepares the way, so on a cluster the client opens it for all tasks.
 
     async def open(self, run: "Run", mark: Any) -> None:
         """`mark` is what `mark()` gave at the checkpoint that the job resumes from, or None."""

@@ -1,0 +1,160 @@
+"""Writing a folder of parts: each is an ordinary output file, and a manifest follows the last."""
+
+import asyncio
+import dataclasses
+import os
+import secrets
+import threading
+from typing import Any
+
+import msgspec
+from msgspec import Struct
+from msgspec.structs import replace
+
+from dynamop.engine.command_line import short_path
+from dynamop.engine.outputs import write_file
+from dynamop.engine.page import Page
+from dynamop.engine.pipeline import Pipeline, Sink, Source
+from dynamop.engine.plan import Plan
+from dynamop.engine.run import Run
+from dynamop.engine.sinks.staged import StagedSink
+from dynamop.engine.specs import ExportSpec
+from dynamop.engine.stores import store_for
+from dynamop.files.formats import output_format
+from dynamop.files.options import WriteOptions
+from dynamop.files.parts import Part, measure
+from dynamop.files.parts_folder import PartsFolder
+
+PART_BYTES = 256_000_000  # Of typed JSON.
+_PART_ITEMS = 900_000  # With one more page, a sheet still holds them.
+
+
+class _Mark(Struct):
+    token: str
+    parts: list[Part] = []
+    inner: Any = None  # The mark of the part that is being written.
+    name: str = ""
+    items: int = 0
+
+
+@dataclasses.dataclass
+class _OpenPart:
+    name: str
+    sink: Sink
+    items: int = 0
+    taken_items: int = 0  # With the pages that are not yet committed.
+    taken_bytes: int = 0
+
+
+def write_parts(plan: Plan, path: str, options: WriteOptions, key_names: tuple[str, ...]) -> str:
+    name = output_format(path.rstrip("/"), options)
+    ending = (
+        "." + ("jsonl" if name == "dynamodb" else name) + (".gz" if path.lower().endswith(".gz/") else "")
+    )
+    folder, spec = PartsFolder(store_for(plan, path), path, ending), plan.spec
+    sink, shown = PartsSink(plan, folder, replace(options, format=name), key_names), short_path(path)
+    if not plan.folder and (existing := folder.check(appends=spec.start_key is not None)):
+        if spec.start_key:
+            sink.earlier = existing.parts
+        else:
+            plan.warnings.append(f"{shown} exists. Its parts are kept until the new ones are all written.")
+    is_as_read = isinstance(spec, ExportSpec) and not (plan.has_steps or spec.item_key or spec.start_key)
+    if is_as_read and not spec.selection.index and name in ("jsonl", "json", "dynamodb"):  # type: ignore[attr-defined]
+        sink.unique_by = tuple(map(str, plan.tables[0].schema.primary.keys))
+    plan.pipeline.sinks.append(sink)
+    plan.facts.append(("Writes", f"{shown}, as parts of {name}"))
+    return os.path.basename(shown.rstrip("/")) + "/"
+
+
+class PartsSink(Sink):
+    acts_only_on_commit = True
+
+    def __init__(
+        self, plan: Plan, folder: PartsFolder, options: WriteOptions, key_names: tuple[str, ...]
+    ) -> None:
+        self._plan, self.folder, self.options, self._key_names = plan, folder, options, key_names
+        self.earlier: list[Part] = []
+        self.unique_by: tuple[str, ...] = ()
+        self._open: list[_OpenPart] = []  # Pages are committed to the first and written to the last.
+        self._part_of: dict[int, _OpenPart] = {}
+        self._choosing = asyncio.Lock()
+        self._spools: list[str] = []
+        self._syncing = threading.Lock()  # A part is not closed while another thread syncs it.
+
+    async def open(self, run: Run, mark: Any) -> None:
+        self._run = run
+        self._mark = msgspec.convert(mark, _Mark) if mark else _Mark(secrets.token_hex(8), self.earlier)
+        self._sealed = list(self._mark.parts)
+        self._drafts = self.folder.drafts(self._mark.token)
+        await asyncio.to_thread(self._drafts.write, "begun", b"")
+        if self._mark.inner:
+            await self._begin(self._mark.inner)
+            self._open[0].items = self._open[0].taken_items = self._mark.items
+
+    async def _begin(self, mark: Any) -> None:
+        name = self._mark.name if mark else f"draft-{secrets.token_hex(8)}{self.folder.ending}"
+        spec = replace(self._plan.spec, start_key=None)
+        aside = dataclasses.replace(self._plan, spec=spec, pipeline=Pipeline(Source()), facts=[], warnings=[])
+        await asyncio.to_thread(write_file, aside, self._drafts.at(name), self.options, self._key_names)
+        sink = aside.pipeline.sinks[0]
+        await sink.open(self._run, mark)
+        self._open.append(_OpenPart(name, sink))
+        if isinstance(sink, StagedSink):
+            self._spools.append(sink.spool_path)
+        sink.mark()
+
+    async def write(self, page: Page) -> None:
+        if not page.items:
+            return
+        async with self._choosing:
+            last = self._open[-1] if self._open else None
+            if not last or last.taken_bytes >= PART_BYTES or last.taken_items >= _PART_ITEMS:
+                await self._begin(None)
+            part = self._part_of[id(page)] = self._open[-1]
+            part.taken_items += len(page.items)
+            part.taken_bytes += sum(map(len, page.items))
+        await part.sink.write(page)
+
+    async def commit(self, page: Page) -> None:
+        if part := self._part_of.pop(id(page), None):
+            if part is not self._open[0]:
+                await self._seal()
+            await part.sink.commit(page)
+            part.items += len(page.items)
+
+    async def _seal(self) -> None:
+        """It is closed as for a stop, since the checkpoint on disk may still stand inside it."""
+        async with self._choosing:
+            with self._syncing:
+                part = self._open.pop(0)
+            await part.sink.close(complete=False)
+            if part.items:
+                size, checksum = await asyncio.to_thread(
+                    measure, self._drafts.store, self._drafts.at(part.name)
+                )
+                self._sealed.append(Part(part.name, part.items, size, checksum))
+
+    def mark(self) -> _Mark:
+        mark = self._mark = _Mark(self._mark.token, list(self._sealed))
+        for part in self._open[:1]:
+            mark.inner, mark.name, mark.items = part.sink.mark(), part.name, part.items
+        return self._mark
+
+    def sync(self) -> None:
+        with self._syncing:
+            for part in self._open[:1]:
+                part.sink.sync()
+
+    async def close(self, complete: bool) -> None:
+        if not complete:
+            for part in self._open:
+                await part.sink.close(complete=False)
+            return
+        while self._open:
+            await self._seal()
+        mark, run = self._mark, self._run  # The checkpoint holds this very mark.
+        mark.parts, mark.inner = self._sealed, None
+        run.folder.save_checkpoint(msgspec.json.encode(run.checkpoint))  # Before any draft is moved.
+        for spool in self._spools:
+            os.unlink(spool)
+        await asyncio.to_thread(self.folder.finish, mark.token, mark.parts, self.unique_by)
