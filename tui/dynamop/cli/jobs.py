@@ -133,6 +133,8 @@ def prune(**given: Any) -> None:
 
 @click.command("resume")
 @_job
+@flags.value("--cluster", metavar="ADDRESS|local", help="Another cluster, for a job that began on one.")
+@flags.value("--workers", metavar="N", type=click.IntRange(1, 256), help="Another size for a local cluster.")
 @flags.rate
 @flags.common
 def resume_command(job: str, **given: Any) -> int:
@@ -140,7 +142,9 @@ def resume_command(job: str, **given: Any) -> int:
     connection, rate = flags.connection(given), given["rate"] is not None and parse_rate(given["rate"])
 
     async def planner(workspace: Workspace) -> Plan:
-        return await plan_resume(workspace, workspace.jobs.find(job), connection, rate or None)
+        return await plan_resume(
+            workspace, workspace.jobs.find(job), connection, rate or None, given["cluster"], given["workers"]
+        )
 
     return run_plan(planner, given)
 

@@ -78,6 +78,8 @@ class Pacer:
         self.capacity, self.default = capacity, default
         self.reads, self.writes = Allowance(clock), Allowance(clock)
         self._is_filtered = False
+        # On a cluster, the part of the rate that is this task's, and whether others write its partitions.
+        self.share, self.shares_partitions = 1.0, False
         self.set_rate(None)
 
     def will_read(self, capacity: float, is_filtered: bool) -> None:
@@ -92,11 +94,11 @@ class Pacer:
         """
         self.rate = rate = rate or self.default
         reading = self.default if rate.unit == "" and self._is_filtered else rate
-        self.reads.limit(*_units(reading, self.capacity.read, PARTITION.read))
-        self.writes.limit(*_units(rate, self.capacity.write, PARTITION.write))
+        self.reads.limit(*self._units(reading, self.capacity.read, PARTITION.read))
+        self.writes.limit(*self._units(rate, self.capacity.write, PARTITION.write))
 
-
-def _units(rate: Rate, table: float, partition: float) -> tuple[float | None, float | None]:
-    if rate.unit == "%":
-        return table * rate.amount / 100, partition * rate.amount / 100
-    return rate.amount if rate.unit == "cu" else None, None
+    def _units(self, rate: Rate, table: float, partition: float) -> tuple[float | None, float | None]:
+        amount = rate.amount * self.share
+        if rate.unit == "%":
+            return table * amount / 100, partition * (amount if self.shares_partitions else rate.amount) / 100
+        return amount if rate.unit == "cu" else None, None

@@ -24,12 +24,12 @@ class Run:
         self.settled.set()
         self.workers = workers
         self.preview: list[bytes] = []  # The first items of a dry run.
-        self._journals: dict[str, Journal] = {}
+        self.journals: dict[str, Journal] = {}
 
     def journal(self, name: str) -> Journal:
-        if name not in self._journals:
-            self._journals[name] = Journal(self.folder.path / name)
-        return self._journals[name]
+        if name not in self.journals:
+            self.journals[name] = Journal(self.folder.path / name)
+        return self.journals[name]
 
     def stop(self, reason: Reason = "interrupted") -> None:
         """Finish the pages in flight, and begin no more."""
@@ -38,5 +38,5 @@ class Run:
 
     def close(self) -> None:
         self.workers.close()
-        for journal in self._journals.values():
+        for journal in self.journals.values():
             journal.close()

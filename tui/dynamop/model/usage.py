@@ -13,6 +13,12 @@ class Usage(Struct):
     throttled: int = 0
     retried: int = 0
 
+    def add(self, other: "Usage") -> None:
+        self.read_units += other.read_units
+        self.write_units += other.write_units
+        self.throttled += other.throttled
+        self.retried += other.retried
+
     @property
     def dollars(self) -> float:
         return self.read_units * _DOLLARS_PER_READ_UNIT + self.write_units * _DOLLARS_PER_WRITE_UNIT

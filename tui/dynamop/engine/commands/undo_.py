@@ -26,6 +26,10 @@ async def prepare(plan: Plan, spec: UndoSpec) -> None:
         raise DynamopError(
             f"Cannot undo job {job.id} ({job.record.title})", cause, "List the jobs with: dynamop jobs"
         )
+    if job.shared_backup_note.exists():
+        from dynamop.engine.cluster.backups import gather
+
+        await asyncio.to_thread(gather, job, job.backup_path, revoke=True)
     # A move's items are back in their source before their copies go.
     parts = [part for part in (changed, job.record.also_changed) if part]
     first, cursors = part_cursors(plan.cursor, len(parts))

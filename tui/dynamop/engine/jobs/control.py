@@ -6,12 +6,17 @@ from dynamop.engine.jobs.folder import JobFolder
 from dynamop.engine.plan import Plan, make_plan
 from dynamop.engine.workspace import Workspace
 from dynamop.model.connection import Connection
-from dynamop.model.errors import DynamopError
+from dynamop.model.errors import DynamopError, UsageError
 from dynamop.model.rate import Rate, parse_rate
 
 
 async def plan_resume(
-    workspace: Workspace, job: JobFolder, overrides: Connection | None = None, rate: Rate | None = None
+    workspace: Workspace,
+    job: JobFolder,
+    overrides: Connection | None = None,
+    rate: Rate | None = None,
+    cluster: str | None = None,
+    workers: int | None = None,
 ) -> Plan:
     """Takes the job's lock, so that the checkpoint cannot move between the plan and the run."""
     was_ours = job.lock_descriptor is not None
@@ -29,7 +34,15 @@ async def plan_resume(
         if rate:
             request_rate(job, rate)
         spec = job.record.spec
+        if cluster or workers:
+            if not spec.cluster:
+                raise UsageError(
+                    problem, "it did not begin on a cluster", "Leave out --cluster and --workers"
+                )
+            spec = replace(spec, cluster=cluster or spec.cluster, workers=workers)
         plan = await make_plan(workspace, replace(spec, connection=spec.connection.but(overrides)), job)
+        if spec != job.record.spec:
+            job.save_record(replace(job.record, spec=spec))
         if not was_ours and job.control().stop:  # Left over from a run that died before it obeyed.
             job.save_control(replace(job.control(), stop=False))
     except BaseException:

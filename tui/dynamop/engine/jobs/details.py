@@ -1,7 +1,10 @@
 """All that is known of a stored job, for people and for programs."""
 
+import tempfile
 import time
 from collections.abc import Iterator
+from contextlib import closing
+from pathlib import Path
 from typing import Any
 
 import msgspec
@@ -10,6 +13,11 @@ from dynamop.engine.command_line import command_line
 from dynamop.engine.jobs import report
 from dynamop.engine.jobs.folder import JobFolder
 from dynamop.model.text import byte_size
+
+
+def _shared_backup(job: JobFolder) -> str:
+    note = job.shared_backup_note
+    return note.read_text(errors="replace") if job.record.spec.shared and note.exists() else ""
 
 
 def job_facts(job: JobFolder) -> list[tuple[str, str]]:
@@ -35,6 +43,7 @@ def job_facts(job: JobFolder) -> list[tuple[str, str]]:
         ("Resume", f"dynamop resume {job.id}" if report.can_resume(job, status) else ""),
         ("Undo", f"dynamop undo {job.id}" if report.can_undo(job, status) else ""),
         ("Rejects", str(job.rejects_path) if checkpoint.counts.rejected else ""),
+        ("Backup", _shared_backup(job)),
         ("Folder", f"{job.path} ({byte_size(job.disk_bytes())})"),
     ]
     return [(label, text) for label, text in facts if text]
@@ -70,10 +79,14 @@ def saved_items(job: JobFolder) -> Iterator[bytes]:
     """Each item that the job deleted or replaced, as it was before, in the order of its backup."""
     from dynamop.engine.jobs.history import History
 
-    if job.record.changed and job.has_backup:
-        history = History(job.backup_path, job.record.changed.keys)
-        try:
+    if not (job.record.changed and job.has_backup):
+        return
+    with tempfile.TemporaryDirectory(prefix="dynamop-") as scratch:
+        path = job.backup_path
+        if job.shared_backup_note.exists():
+            from dynamop.engine.cluster.backups import gather
+
+            gather(job, path := Path(scratch, path.name), revoke=False)
+        with closing(History(path, job.record.changed.keys)) as history:
             history.catch_up()
             yield from (story.original for story in history.stories(order="min(at)") if story.original)
-        finally:
-            history.close()

@@ -77,6 +77,7 @@ class JobFolder:
         """A job without an id has a temporary folder, and is not listed."""
         self.path, self.id = path, job_id
         self.backup_path, self.rejects_path = path / "backup.jsonl", path / "rejects.jsonl"
+        self.shared_backup_note = path / "shared-backup"  # Names the folder where a cluster keeps it.
         self.lock_descriptor: int | None = None
 
     def _read(self, name: str, kind: type[T]) -> T:
@@ -178,7 +179,8 @@ class JobFolder:
 
     @property
     def has_backup(self) -> bool:
-        return any(path.stat().st_size for path in self.path.glob("backup*.jsonl"))
+        is_here = any(path.stat().st_size for path in self.path.glob("backup*.jsonl"))
+        return is_here or self.shared_backup_note.exists()
 
     def disk_bytes(self) -> int:
         total = 0

@@ -55,7 +55,7 @@ def same_bytes(a: bytes | None, b: bytes | None) -> bool:
     return a == b or (a is not None and b is not None and same_item(orjson.loads(a), orjson.loads(b)))
 
 
-def _digest(key: Key) -> bytes:
+def key_digest(key: Key) -> bytes:
     return hashlib.blake2b(key_identity(key), digest_size=16).digest()
 
 
@@ -81,7 +81,11 @@ class History:
                 return  # Cut off by a kill, so its change was never sent.
             change = Change.parse(line)
             kind = 0 if change.void else 1 if change.new is None else 2 if change.old is None else 3
-            yield _digest(self._read_key(change.void or change.old or change.new or b"")), self._indexed, kind
+            yield (
+                key_digest(self._read_key(change.void or change.old or change.new or b"")),
+                self._indexed,
+                kind,
+            )
             self._indexed += len(line)
 
     def catch_up(self) -> None:
@@ -104,7 +108,7 @@ class History:
         return counts.get(1, 0), counts.get(2, 0), counts.get(3, 0)
 
     def story(self, key: Key) -> Story | None:
-        digest = _digest(key)
+        digest = key_digest(key)
         return self._story(
             digest, [at for (at,) in self._db.execute("SELECT at FROM line WHERE digest = ?", (digest,))]
         )
@@ -126,10 +130,10 @@ class History:
                 changes.append(change)
         if not changes:
             return None
-        story = Story(digest, changes[0].old, [changes[0].new])
+        story = Story(digest, changes[0].old, [change.new for change in changes])
         for change in changes[1:]:
-            # A key's first backup stands, unless what we replaced later was someone else's write.
+            # A key's first backup stands, unless what we replaced later was someone else's write. A
+            # cluster's tasks are in no order, so ours may be any of the job's writes.
             if not story.is_ours(change.old):
                 story = story._replace(original=change.old)
-            story.ours.append(change.new)
         return story

@@ -24,6 +24,7 @@ from dynamop.model.errors import DynamopError, ReaderGone, explained
 from dynamop.model.rate import Rate, parse_rate
 
 if TYPE_CHECKING:
+    from dynamop.engine.cluster.coordinator import Coordinator
     from dynamop.engine.steps.review import Reviewer
 
 _TICK_SECONDS = 0.25
@@ -63,16 +64,24 @@ def folder_for(plan: Plan) -> JobFolder:
 
 
 class Job:
-    def __init__(self, plan: Plan, reviewer: "Reviewer | None" = None) -> None:
-        self.plan, self.checkpoint = plan, plan.checkpoint
+    def __init__(self, plan: Plan, reviewer: "Reviewer | None" = None, share: float = 1) -> None:
+        """`share` is the part of the rate that one task of a cluster may take."""
+        self.plan, self.checkpoint, self.share = plan, plan.checkpoint, share
         self.folder = folder_for(plan)
         self.run = Run(self.folder, self.checkpoint, Workers(plan.pipeline.changes_table), reviewer)
         self.error: DynamopError | None = None
         self._window = Window(self._first_window(), plan.fewest_in_flight)
-        self._runner = Runner(plan.pipeline, self.run, self._window, plan.spec.limit)
+        self._runner = self._new_runner()
         self._speedometer = Speedometer(self.checkpoint)
         self._control = Control()
         self._saved: object = None
+
+    def _new_runner(self) -> "Runner | Coordinator":
+        if self.plan.spec.cluster:
+            from dynamop.engine.cluster.coordinator import Coordinator
+
+            return Coordinator(self.plan, self.run)
+        return Runner(self.plan.pipeline, self.run, self._window, self.plan.spec.limit)
 
     def _first_window(self) -> float | None:
         if not self.plan.pipeline.changes_table:
@@ -82,16 +91,24 @@ class Job:
             / math.ceil(table.mean_item_bytes / 1024)
             for table in self.plan.tables
         )
-        return min([1000, *in_a_second])
+        return min([1000, *(max(1, items * self.share) for items in in_a_second)])
 
     def stop(self, reason: Reason = "interrupted") -> None:
         self.run.stop(reason)
 
     def set_rate(self, rate: Rate) -> None:
         self.checkpoint.rate = str(rate)
-        self._window.rate.rate = rate.amount if rate.unit == "" else None
+        self._window.rate.rate = rate.amount * self.share if rate.unit == "" else None
         for table in self.plan.tables:
+            table.pacer.share = self.share
             table.pacer.set_rate(rate)
+
+    async def repay(self) -> None:
+        """Wait out what the last pages overdrew, as the next task begins with a full allowance."""
+        sides = [side for table in self.plan.tables for side in (table.pacer.reads, table.pacer.writes)]
+        buckets = [self._window.rate, *(side.table for side in sides)]
+        while not self.run.stopping.is_set() and (delay := max(bucket.delay() for bucket in buckets)):
+            await asyncio.sleep(min(delay, _TICK_SECONDS))
 
     async def wait(self, keep_lock: bool = False) -> Checkpoint:
         """Run to the end. It ends once, as done, stopped or failed, and a failure is left in `error`."""
@@ -164,7 +181,7 @@ class Job:
 
     async def _save(self) -> None:
         checkpoint = self.checkpoint
-        news = (checkpoint.cursor, checkpoint.rate, msgspec.structs.astuple(checkpoint.usage))
+        news = (checkpoint.cursor, checkpoint.progress, checkpoint.rate, copy.copy(checkpoint.usage))
         if self.folder.id is None or news == self._saved:
             return
         self._saved, encoded = news, msgspec.json.encode(checkpoint)

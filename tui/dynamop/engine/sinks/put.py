@@ -16,12 +16,12 @@ class PutSink(TableSink):
 
     def __init__(self, table: Table, backed_up: bool, was_empty: bool) -> None:
         super().__init__(table, backed_up)
-        self._reads_first = backed_up and not was_empty
+        self.reads_first = backed_up and not was_empty
 
     async def write(self, page: Page) -> None:
         keys = distinct_keys(self.table, page, for_writing=True)
         async with self.order.turn(keys):
-            old = await self.table.get_many(keys) if self._reads_first else {}
+            old = await self.table.get_many(keys) if self.reads_first else {}
             await self.back_up(map(change, map(old.get, keys) if old else [None] * len(keys), page.items))
             refused = await self.table.put_many(keys, page.items)
             if refused:

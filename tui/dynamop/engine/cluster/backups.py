@@ -1,0 +1,92 @@
+"""A cluster job's backup: pieces in shared storage, each durable before its changes are sent.
+
+backup/SHARE/ATTEMPT/OFFSET.jsonl    in the order of their names, they are an ordinary backup
+claims/SHARE/ATTEMPT                 that attempt may still write
+
+An attempt takes away the others' claims and then reads their pieces. After storing a piece, it looks for
+its own claim before it sends the changes. So it knows of every change that another attempt ever sends.
+"""
+
+import os
+from concurrent.futures import ThreadPoolExecutor
+from io import BytesIO
+from pathlib import Path
+from typing import BinaryIO
+
+from dynamop.engine.cluster.messages import MARKER
+from dynamop.engine.jobs.folder import JobFolder
+from dynamop.engine.jobs.journal import Journal
+from dynamop.files.shelf import Shelf
+from dynamop.files.stores import DISK, is_s3
+from dynamop.model.errors import DynamopError, os_errors
+
+_READS_AT_ONCE = 16
+
+
+class Superseded(DynamopError):
+    """Another attempt, or an undo, has taken the share over."""
+
+
+def _copy_pieces(pieces: Shelf, names: list[str], file: BinaryIO) -> None:
+    def read(name: str) -> bytes:
+        pieces.copy_out(name, held := BytesIO())
+        return held.getvalue()
+
+    with ThreadPoolExecutor(_READS_AT_ONCE) as threads:
+        for start in range(0, len(names), _READS_AT_ONCE):
+            file.writelines(threads.map(read, names[start : start + _READS_AT_ONCE]))
+
+
+class SharedJournal(Journal):
+    """Its own file is a scratch copy of the share's whole backup, which steps and sinks read as ever."""
+
+    def __init__(self, path: Path, shared: Shelf, share: int, attempt: str) -> None:
+        self._claims, self._attempt = shared.within(f"claims/{share:06}"), attempt
+        self._claims.write(attempt, b"")
+        for other in set(self._claims.names()) - {attempt}:
+            self._claims.remove(other)
+        pieces = shared.within(f"backup/{share:06}")
+        names = pieces.names()
+        self.has_earlier = bool(names)
+        with os_errors(f"Cannot write {path}"), path.open("wb") as file:
+            _copy_pieces(pieces, names, file)
+        number = int(names[-1].partition("-")[0]) + 1 if names else 1
+        self._pieces = pieces.within(f"{number:04}-{attempt}")
+        super().__init__(path)
+
+    def _make_durable(self, start: int, end: int) -> None:
+        self._pieces.write(f"{start:015}.jsonl", os.pread(self._descriptor, end - start, start))
+        if not self._claims.has(self._attempt):
+            raise Superseded("Cannot go on with a task", "another attempt took it over", "Resume the job")
+
+
+def _shared_folder(job: JobFolder) -> Shelf:
+    path = os.fsdecode(job.shared_backup_note.read_bytes())
+    if is_s3(path):
+        from dynamop.dynamo.credentials import Account
+        from dynamop.dynamo.s3 import S3
+
+        return Shelf(S3(Account(job.record.spec.connection, None)), path)
+    return Shelf(DISK, os.path.join(job.path, path))
+
+
+def check_reachable(shared: Shelf, problem: str) -> None:
+    if not shared.has(MARKER):
+        next_step = "Put it back, or mount it at that path on every machine"
+        raise DynamopError(problem, f"{shared.path} is not there", next_step)
+
+
+def gather(job: JobFolder, path: Path, revoke: bool) -> None:
+    """Join the pieces into one backup. `revoke` first stops any task that has outlived its client. Blocks."""
+    shared = _shared_folder(job)
+    check_reachable(shared, f"Cannot read the backup of job {job.id}")
+    if revoke:
+        shared.within("claims").clear()
+    pieces, draft = shared.within("backup"), path.with_name(f".{path.name}.{os.getpid()}")
+    with os_errors(f"Cannot write {path}"):
+        try:
+            with open(draft, "wb", opener=lambda name, flags: os.open(name, flags, 0o600)) as file:
+                _copy_pieces(pieces, pieces.names(), file)
+            Shelf(DISK, str(path.parent)).take(str(draft), path.name)
+        finally:
+            draft.unlink(missing_ok=True)

@@ -1,0 +1,47 @@
+"""The outcomes that the client has accepted. It is a cluster job's mark in the checkpoint."""
+
+from collections.abc import Mapping
+
+from msgspec import Struct, field
+
+from dynamop.engine.cluster.messages import Outcome, Position
+from dynamop.engine.page import Counts
+from dynamop.files.parts import Part
+
+_MOST_BARS = 32
+
+
+class Ledger(Struct):
+    token: str
+    shares: int
+    is_surveyed: bool = False
+    done: set[int] = set()
+    counts: Counts = field(default_factory=Counts)  # Of the shares that are done.
+    stopped: dict[int, Position] = {}
+    parts: list[Part] = []
+    rejects_size: int = 0
+
+    @property
+    def remaining(self) -> list[int]:
+        return [share for share in range(self.shares) if share not in self.done]
+
+    def accept(self, share: int, outcome: Outcome) -> None:
+        if outcome.part:
+            self.parts.append(outcome.part)
+        if outcome.is_done:
+            self.done.add(share)
+            self.counts.add(outcome.position.counts)
+            self.stopped.pop(share, None)
+        elif outcome.position.counts.scanned or outcome.position.counts.read:
+            self.stopped[share] = outcome.position
+
+    def totals(self, running: Mapping[int, Position]) -> tuple[Counts, tuple[float, ...]]:
+        """The counts and the progress, with what running tasks say."""
+        counts, fractions = Counts(), [float(share in self.done) for share in range(self.shares)]
+        counts.add(self.counts)
+        for share, position in {**self.stopped, **running}.items():
+            if share not in self.done:
+                counts.add(position.counts)
+                fractions[share] = position.fraction
+        bars = [fractions[bar::_MOST_BARS] for bar in range(min(self.shares, _MOST_BARS))]
+        return counts, tuple(sum(bar) / len(bar) for bar in bars)

@@ -1,0 +1,48 @@
+"""The process that holds a local cluster, out of reach of the terminal's Ctrl-C. It ends with its stdin."""
+
+import os
+import pickle
+import sys
+
+from dynamop.engine.worker import send
+
+_LOOPBACK = "127.0.0.1"
+
+
+def _serve(workers: int, scratch: str) -> None:
+    import dask
+    from distributed import LocalCluster
+
+    answers = os.fdopen(os.dup(1), "wb")
+    os.dup2(2, 1)  # What users' scripts print.
+    dask.config.set(
+        {
+            "temporary-directory": scratch,
+            "distributed.scheduler.http.routes": [],
+            "distributed.worker.http.routes": [],
+            "distributed.scheduler.worker-saturation": 1.0,
+            "distributed.worker.profile.enabled": False,
+            "distributed.admin.system-monitor.gil.enabled": False,
+        }
+    )
+    # Whoever reaches a scheduler can run code with our credentials, so even loopback takes a one-off key.
+    with LocalCluster(  # type: ignore[no-untyped-call]
+        n_workers=workers,
+        threads_per_worker=1,
+        host=_LOOPBACK,
+        security=True,
+        dashboard_address=f"{_LOOPBACK}:0",
+        worker_dashboard_address=f"{_LOOPBACK}:0",
+        scheduler_kwargs={"dashboard": False},
+        dashboard=False,
+        memory_limit=0,
+        local_directory=scratch,
+        silence_logs=50,
+    ) as cluster:
+        send(answers, pickle.dumps((cluster.scheduler_address, cluster.security)))
+        sys.stdin.read()
+        os.killpg(0, 9)  # No task is needed any more, and a clean end would take seconds.
+
+
+if __name__ == "__main__":
+    _serve(int(sys.argv[1]), sys.argv[2])

@@ -1,0 +1,102 @@
+"""What passes between the client and its tasks. None of it holds credentials."""
+
+from msgspec import Struct, field
+
+from dynamop.engine.page import Counts
+from dynamop.engine.specs import Spec
+from dynamop.files.columns import ColumnTyping
+from dynamop.files.parts import Part
+from dynamop.model.errors import DynamopError
+from dynamop.model.rate import Rate
+from dynamop.model.usage import Usage
+
+BEAT_SECONDS = 0.25
+LEASE_SECONDS = 10  # Either side takes the other for gone after this long a silence.
+MARKER = "begun"  # In the shared folder, so that a worker can tell that it sees the client's.
+
+
+class Position(Struct, frozen=True):
+    """How far one share has come."""
+
+    cursor: str | None = None
+    counts: Counts = field(default_factory=Counts)
+    fraction: float = 0
+
+
+class InputFile(Struct, frozen=True):
+    path: str
+    typing: ColumnTyping  # As all the files together decided it.
+    listed: Part | None  # What a manifest says of it.
+    repeated: bytes = b""  # The digests of its keys that a later file has too.
+
+
+class Survey(Struct, frozen=True):
+    """What a task that writes nothing is to find out."""
+
+    checks_file: bool
+    lists_keys: bool
+    seeks_matches: bool
+
+
+class Task(Struct, frozen=True, kw_only=True):
+    version: str
+    job: str
+    round: str  # One for each time that the client gives out tasks.
+    share: int
+    spec: Spec
+    subjects: dict[str, str]
+    default_rates: list[Rate]
+    reads_first: bool
+    shared: str
+    drafts: str | None
+    start: Position
+    segments: int = 0  # How many of the Scan's are this share's.
+    file: InputFile | None = None
+    survey: Survey | None = None
+
+    def __repr__(self) -> str:
+        """Dask logs a failed task's arguments, and a spec holds a salt and values from items."""
+        return f"<share {self.share} of dynamop job {self.job}>"
+
+
+class Orders(Struct, frozen=True):
+    round: str
+    beat: int
+    stop: bool
+    rate: str
+    tasks_at_once: int
+
+
+class Report(Struct, frozen=True):
+    attempt: str
+    beat: int
+    position: Position
+    usage: Usage
+
+
+class Findings(Struct):
+    keys: bytearray = field(default_factory=bytearray)
+    items: int = 0
+    matched: set[str] = set()
+    names: set[str] = set()
+
+
+class Outcome(Struct):
+    attempt: str
+    position: Position
+    usage: Usage = field(default_factory=Usage)
+    is_done: bool = False
+    error: DynamopError | None = None
+    in_doubt: int = 0
+    part: Part | None = None
+    rejects: str | None = None  # Their name in the shared folder.
+    preview: list[bytes] = []
+    findings: Findings = field(default_factory=Findings)
+
+    def __repr__(self) -> str:
+        return f"<outcome of {self.attempt}>"
+
+
+def mailbox(job: str, *names: str) -> list[str]:
+    """A place in the scheduler's metadata."""
+    return ["dynamop", job, *names]

@@ -1,0 +1,107 @@
+"""What no task can tell alone, found out before anything is written.
+
+Which file has a key's last record, and whether each anonymising path matches anywhere at all.
+"""
+
+import itertools
+import sqlite3
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import orjson
+
+from dynamop.dynamo.table import Table
+from dynamop.engine.cluster.messages import Findings, Survey
+from dynamop.engine.jobs.folder import write_atomically
+from dynamop.engine.jobs.history import key_digest
+from dynamop.engine.keyed import distinct_keys
+from dynamop.engine.page import Page, Skip
+from dynamop.engine.pipeline import Pages, Sink, Step
+from dynamop.engine.plan import Plan
+from dynamop.engine.run import Run
+from dynamop.engine.steps.hold import HoldUntilMatched, paths_in
+from dynamop.model.errors import BadItem, DynamopError
+
+_DIGEST_BYTES = 16
+_MOST_NAMES = 2000
+_REPEATED = Skip("repeated")
+
+
+def hold_of(plan: Plan) -> HoldUntilMatched | None:
+    return next((step for step in plan.pipeline.steps if isinstance(step, HoldUntilMatched)), None)
+
+
+def _digests(joined: bytes | bytearray) -> Iterator[bytes]:
+    return (bytes(joined[at : at + _DIGEST_BYTES]) for at in range(0, len(joined), _DIGEST_BYTES))
+
+
+class Surveyor(Sink):
+    def __init__(self, survey: Survey, table: Table, hold: HoldUntilMatched | None) -> None:
+        self._survey, self._table, self._hold = survey, table, hold
+        self.findings = Findings(matched=hold.matched if hold else set())
+
+    async def open(self, run: Run, mark: Any) -> None:
+        self._run = run
+
+    async def commit(self, page: Page) -> None:
+        found = self.findings
+        found.items += len(page.items)
+        if self._hold and page.items and len(found.names) < _MOST_NAMES:
+            found.names |= paths_in(orjson.loads(page.items[0]))
+        if self._survey.lists_keys:
+            found.keys += b"".join(map(key_digest, distinct_keys(self._table, page, for_writing=True)))
+        elif self._hold and found.matched.issuperset(self._hold.needed):
+            self._run.stop("limit")
+
+
+class WithoutRepeated(Step):
+    """Leaves a key to the last file that has it, so no two tasks write one item."""
+
+    def __init__(self, table: Table, repeated: bytes) -> None:
+        self._keys, self._repeated = table.keys, set(_digests(repeated))
+
+    def _is_repeated(self, item: bytes) -> bool:
+        try:
+            self._keys.check_index_keys(item)
+            return key_digest(self._keys.checked(item)) in self._repeated
+        except BadItem:
+            return False
+
+    async def apply(self, pages: Pages, run: Run) -> Pages:
+        async for page in pages:
+            page.remove({at: _REPEATED for at, item in enumerate(page.items) if self._is_repeated(item)})
+            yield page
+
+
+class KeyCensus:
+    """Every file's keys, on the client's disk. Its calls block."""
+
+    def __init__(self) -> None:
+        self._db = sqlite3.connect("", check_same_thread=False)
+        self._db.execute("CREATE TABLE key (digest BLOB, share INTEGER)")
+
+    def _run(self, query: str, rows: Iterator[tuple[bytes, int]] | None = None) -> sqlite3.Cursor:
+        try:
+            return self._db.executemany(query, rows) if rows else self._db.execute(query)
+        except sqlite3.OperationalError as error:
+            raise DynamopError(
+                "Cannot compare the files' keys", str(error), "Free space in TMPDIR"
+            ) from error
+
+    def add(self, share: int, keys: bytearray) -> None:
+        self._run("INSERT INTO key VALUES (?, ?)", zip(_digests(keys), itertools.repeat(share)))
+
+    def save_repeated(self, folder: Path) -> None:
+        rows = self._run("""SELECT DISTINCT share, digest FROM key JOIN (
+            SELECT digest, max(share) AS last FROM key GROUP BY digest HAVING min(share) < max(share)
+        ) USING (digest) WHERE share < last ORDER BY share""")
+        for share, group in itertools.groupby(rows, lambda row: row[0]):
+            write_atomically(repeated_path(folder, share), b"".join(digest for _, digest in group))
+
+    def close(self) -> None:
+        self._db.close()
+
+
+def repeated_path(folder: Path, share: int) -> Path:
+    return folder / f"repeated-{share}"

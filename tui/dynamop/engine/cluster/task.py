@@ -1,0 +1,203 @@
+"""One attempt at one share, on a worker: an ordinary job in a scratch folder.
+
+It leaves only files with names of its own, and they count once the client has accepted its outcome.
+"""
+
+import asyncio
+import os
+import secrets
+import tempfile
+import time
+from contextlib import closing
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import msgspec
+from msgspec.structs import replace
+
+import dynamop
+from dynamop.engine.cluster.backups import SharedJournal, Superseded, check_reachable
+from dynamop.engine.cluster.line import Line
+from dynamop.engine.cluster.messages import InputFile, Outcome, Position, Report, Task
+from dynamop.engine.cluster.survey import Surveyor, WithoutRepeated, hold_of
+from dynamop.engine.jobs.checkpoint import Checkpoint
+from dynamop.engine.jobs.folder import JobFolder, JobRecord
+from dynamop.engine.jobs.job import Job
+from dynamop.engine.jobs.store import JobStore
+from dynamop.engine.plan import Plan, Supplied, make_plan
+from dynamop.engine.process import tune_for_bulk_work
+from dynamop.engine.sinks.put import PutSink
+from dynamop.engine.sinks.table import TableSink
+from dynamop.engine.specs import ExportSpec
+from dynamop.engine.steps.own_writes import WithoutOwnWrites
+from dynamop.engine.stores import store_for
+from dynamop.engine.workspace import Workspace
+from dynamop.files.formats import open_file
+from dynamop.files.many import ManyReader
+from dynamop.files.parts import Part, check_part, measure
+from dynamop.files.records import Reader
+from dynamop.files.shelf import Shelf
+from dynamop.files.stores import DISK
+from dynamop.model.errors import DynamopError, explained
+from dynamop.model.rate import parse_rate
+
+
+def run_task(task: Task) -> Outcome:
+    """What Dask calls. It tries again if the worker dies, or if another attempt was in the way."""
+    from distributed import get_client, get_worker
+
+    tune_for_bulk_work()
+    with tempfile.TemporaryDirectory(prefix="dynamop-", dir=get_worker().local_directory) as scratch:
+        outcome = asyncio.run(Attempt(task, get_client(), Path(scratch)).run())
+    if isinstance(outcome.error, Superseded):
+        raise outcome.error
+    return outcome
+
+
+def _open_share(file: InputFile, checks: bool, plan: Plan) -> Reader:
+    store = store_for(plan, file.path)
+    if checks and file.listed:
+        check_part(store, file.path, file.listed)
+    reader = ManyReader(file.path, [file.path], lambda path: open_file(path, file.typing, store), file.typing)
+    if checks:
+        with closing(open_file(file.path, file.typing, store)) as alone:
+            alone.check()
+    return reader
+
+
+class Attempt:
+    def __init__(self, task: Task, client: Any, scratch: Path) -> None:
+        self.task, self._scratch, self._name = task, scratch, secrets.token_hex(6)
+        self._line = Line(client, task, self._report)
+        self._outcome = Outcome(self._name, task.start)
+        self._job: Job | None = None
+
+    async def run(self) -> Outcome:
+        try:
+            if self.task.version != dynamop.__version__:
+                cause = f"a worker has dynamop {dynamop.__version__}, and this is {self.task.version}"
+                raise DynamopError("Cannot use the cluster", cause, "Install one version everywhere")
+            async with self._line.open(self._obey), Workspace() as workspace:
+                if not self._line.must_stop:
+                    workspace.jobs = JobStore(self._scratch / "jobs")
+                    await self._work(await self._plan(workspace))
+        except Exception as error:
+            self._outcome.error = explained(error)
+        return self._outcome
+
+    def _position(self) -> Position:
+        if not self._job or self.task.survey:
+            return self.task.start
+        checkpoint, own = self._job.checkpoint, self.task.segments
+        others = len(checkpoint.progress) - own if own else 0  # They count as done.
+        gained = (sum(checkpoint.progress) - others) / (own or 1) if checkpoint.progress else 0
+        return Position(checkpoint.cursor, checkpoint.counts, max(gained, self.task.start.fraction))
+
+    def _report(self, beat: int) -> Report:
+        return Report(self._name, beat, self._position(), self._outcome.usage)
+
+    def _obey(self) -> None:
+        if self._job and self._line.must_stop:
+            self._job.stop()
+        elif self._job and not (self.task.survey and self.task.file):  # Files cost no capacity.
+            self._job.share = self._line.share
+            self._job.set_rate(parse_rate(self._line.orders.rate))
+
+    async def _plan(self, workspace: Workspace) -> Plan:
+        from dynamop.dynamo.credentials import profile_names
+
+        task, spec = self.task, self.task.spec
+        if spec.connection.profile and spec.connection.profile not in profile_names():
+            spec = replace(spec, connection=replace(spec.connection, profile=None))
+        if isinstance(spec, ExportSpec):
+            spec = replace(spec, output=str(self._scratch / spec.output))
+        spec = replace(spec, rate="max" if task.survey and task.file else self._line.orders.rate)
+        folder = JobFolder(self._scratch / "job", None)
+        folder.path.mkdir(0o700)
+        folder.record = JobRecord(
+            spec=spec,  # type: ignore[arg-type]
+            title="task",
+            done_verb="done",
+            created=time.time(),
+            subjects=task.subjects,
+            changed=None,
+            is_reviewed=False,
+            can_resume=True,
+        )
+        folder.save_checkpoint(
+            msgspec.json.encode(Checkpoint(cursor=task.start.cursor, counts=task.start.counts))
+        )
+        checks = bool(task.survey and task.survey.checks_file)
+        supplied = Supplied(reader=partial(_open_share, task.file, checks) if task.file else None)
+        try:
+            return await make_plan(workspace, spec, folder, supplied)
+        except DynamopError as error:
+            problem = "Cannot go on" if error.problem.startswith("Cannot resume") else error.problem
+            raise type(error)(f"{problem} (on a worker)", error.cause, error.next_step) from error
+
+    def _fit(self, plan: Plan) -> None:
+        """Put in what the client knows of the whole job."""
+        task, pipeline, hold = self.task, plan.pipeline, hold_of(plan)
+        pipeline.steps = [step for step in pipeline.steps if step is not hold]
+        for table, default in zip(plan.tables, task.default_rates, strict=True):
+            table.pacer.default, table.pacer.shares_partitions = default, task.file is not None
+        for sink in pipeline.sinks:
+            if isinstance(sink, PutSink):
+                sink.reads_first = task.reads_first
+        if task.survey:
+            surveyor = Surveyor(task.survey, plan.tables[0], hold)
+            self._outcome.findings, pipeline.sinks = surveyor.findings, [surveyor]
+            pipeline.steps = [step for step in pipeline.steps if not isinstance(step, WithoutOwnWrites)]
+        elif task.file and task.file.repeated:
+            pipeline.steps.append(WithoutRepeated(plan.tables[0], task.file.repeated))
+
+    async def _work(self, plan: Plan) -> None:
+        task, outcome = self.task, self._outcome
+        assert plan.folder
+        shared = Shelf(store_for(plan, task.shared), task.shared)
+        drafts = Shelf(store_for(plan, task.drafts), task.drafts) if task.drafts else None
+        journal = None
+        try:
+            for shelf in filter(None, (shared, drafts)):
+                await asyncio.to_thread(check_reachable, shelf, "Cannot use shared storage (on a worker)")
+            if task.survey and not (task.survey.lists_keys or task.survey.seeks_matches):
+                outcome.is_done = True  # Its file was checked as it was opened.
+                return
+            self._fit(plan)
+            if any(isinstance(sink, TableSink) and sink.backed_up for sink in plan.pipeline.sinks):
+                path = plan.folder.backup_path
+                journal = await asyncio.to_thread(SharedJournal, path, shared, task.share, self._name)
+                plan.checkpoint.needs_recount = journal.has_earlier
+            job = self._job = Job(plan, share=self._line.share)
+            job.run.workers.count, outcome.usage = (
+                0,
+                job.checkpoint.usage,
+            )  # Dask has a process for each core.
+            if journal:
+                job.run.journals[plan.folder.backup_path.name] = journal
+            self._obey()
+            await job.wait()
+        finally:
+            plan.discard()
+        outcome.error, outcome.in_doubt = job.error, job.checkpoint.in_doubt
+        if self._line.is_abandoned or (job.error and drafts):
+            return
+        if not task.survey:
+            await asyncio.to_thread(self._hand_in, job, shared, drafts)
+        outcome.position, outcome.preview = self._position(), job.run.preview
+        outcome.is_done = not job.error and job.checkpoint.reason in (None, "limit")
+        if outcome.is_done:
+            await job.repay()
+
+    def _hand_in(self, job: Job, shared: Shelf, drafts: Shelf | None) -> None:
+        task, spec, outcome = self.task, job.plan.spec, self._outcome
+        before, counts = task.start.counts, job.checkpoint.counts
+        if counts.rejected > before.rejected:
+            shared.take(str(job.folder.rejects_path), name := f"rejects/{task.share:06}-{self._name}.jsonl")
+            outcome.rejects = name
+        if drafts and isinstance(spec, ExportSpec) and counts.written > before.written:
+            name = f"{task.share:06}-{before.written:015}-{self._name}-{os.path.basename(spec.output)}"
+            part = Part(name, counts.written - before.written, *measure(DISK, spec.output))
+            drafts.take(spec.output, name)
+            outcome.part = part
