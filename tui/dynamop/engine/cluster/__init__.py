@@ -1,1 +1,1 @@
-"""Jobs on a Dask cluster. The client holds the job, and each task is the ordinary runner over a share of it."""
+"""Jobs on a Dask cluster. The client holds the job, and a task is the ordinary runner over a share."""

@@ -106,7 +106,7 @@ class Coordinator:
         try:
             if not ledger.is_surveyed and (survey := survey_for(self._plan)):
                 await self._survey(survey)
-            # A task that was cut off from the client stops by itself, and the rest of its share is given again.
+            # A task that stops hearing from the client stops too, and its rest is given out again.
             while ledger.remaining and not stopping.is_set():
                 await self._give_out(ledger.remaining, None, self._accept)
             if not ledger.remaining:

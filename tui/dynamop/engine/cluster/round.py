@@ -142,7 +142,8 @@ class Round:
             if outcome.error:
                 self.fail(outcome.error)
         except Exception as error:
-            self.fail(_failure(error))
+            if share in self._futures:  # Otherwise a stop has cancelled it.
+                self.fail(_failure(error))
         finally:
             if share in self._futures:
                 self._forget(share)

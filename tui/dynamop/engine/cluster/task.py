@@ -192,12 +192,13 @@ class Attempt:
 
     def _hand_in(self, job: Job, shared: Shelf, drafts: Shelf | None) -> None:
         task, spec, outcome = self.task, job.plan.spec, self._outcome
-        before, counts = task.start.counts, job.checkpoint.counts
+        before, counts, rejects, part = task.start.counts, job.checkpoint.counts, None, None
         if counts.rejected > before.rejected:
-            shared.take(str(job.folder.rejects_path), name := f"rejects/{task.share:06}-{self._name}.jsonl")
-            outcome.rejects = name
+            shared.take(
+                str(job.folder.rejects_path), rejects := f"rejects/{task.share:06}-{self._name}.jsonl"
+            )
         if drafts and isinstance(spec, ExportSpec) and counts.written > before.written:
             name = f"{task.share:06}-{before.written:015}-{self._name}-{os.path.basename(spec.output)}"
             part = Part(name, counts.written - before.written, *measure(DISK, spec.output))
             drafts.take(spec.output, name)
-            outcome.part = part
+        outcome.rejects, outcome.part = rejects, part
