@@ -32,7 +32,8 @@ def exported(folder="out"):
     for part in manifest["parts"]:
         path = Path(folder, part["name"])
         assert hashlib.sha256(path.read_bytes()).hexdigest() == part["sha256"]
-        assert len(items := jobs.read_lines(path)) == part["items"]
+        items = jobs.read_lines(path)
+        assert len(items) == part["items"]
         ids += [item["id"] for item in items]
     assert manifest["items"] == len(ids)
     return sorted(ids)

@@ -38,7 +38,7 @@ class Cluster:
                 stderr=log,
             )
 
-    def resize(self, count, variables=lambda: {}):
+    def resize(self, count, variables=dict):
         self.workers = {name: worker for name, worker in self.workers.items() if worker.poll() is None}
         while len(self.workers) > count:
             self.kill(next(iter(self.workers)))

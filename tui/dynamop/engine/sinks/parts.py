@@ -1,9 +1,11 @@
 """Writing a folder of parts: each is an ordinary output file, and a manifest follows the last."""
 
 import asyncio
+import copy
 import dataclasses
 import os
 import secrets
+import shutil
 import threading
 from typing import Any
 
@@ -12,18 +14,19 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from dynamop.engine.command_line import short_path
+from dynamop.engine.jobs.folder import JobFolder
 from dynamop.engine.outputs import write_file
 from dynamop.engine.page import Page
 from dynamop.engine.pipeline import Pipeline, Sink, Source
 from dynamop.engine.plan import Plan
 from dynamop.engine.run import Run
-from dynamop.engine.sinks.staged import StagedSink
 from dynamop.engine.specs import ExportSpec
 from dynamop.engine.stores import store_for
 from dynamop.files.formats import output_format
 from dynamop.files.options import WriteOptions
 from dynamop.files.parts import Part, measure
 from dynamop.files.parts_folder import PartsFolder
+from dynamop.model.errors import os_errors
 
 PART_BYTES = 256_000_000  # Of typed JSON.
 _PART_ITEMS = 900_000  # With one more page, a sheet still holds them.
@@ -78,13 +81,13 @@ class PartsSink(Sink):
         self._open: list[_OpenPart] = []  # Pages are committed to the first and written to the last.
         self._part_of: dict[int, _OpenPart] = {}
         self._choosing = asyncio.Lock()
-        self._spools: list[str] = []
         self._syncing = threading.Lock()  # A part is not closed while another thread syncs it.
 
     async def open(self, run: Run, mark: Any) -> None:
         self._run = run
         self._mark = msgspec.convert(mark, _Mark) if mark else _Mark(secrets.token_hex(8), self.earlier)
         self._sealed = list(self._mark.parts)
+        self._spools = run.folder.path / f"spools-{self._mark.token}"
         self._drafts = self.folder.drafts(self._mark.token)
         await asyncio.to_thread(self._drafts.write, "begun", b"")
         if self._mark.inner:
@@ -97,10 +100,12 @@ class PartsSink(Sink):
         aside = dataclasses.replace(self._plan, spec=spec, pipeline=Pipeline(Source()), facts=[], warnings=[])
         await asyncio.to_thread(write_file, aside, self._drafts.at(name), self.options, self._key_names)
         sink = aside.pipeline.sinks[0]
-        await sink.open(self._run, mark)
+        run = copy.copy(self._run)
+        run.folder = JobFolder(self._spools / name, None)
+        with os_errors(f"Cannot write {run.folder.path}"):
+            run.folder.path.mkdir(parents=True, exist_ok=True)
+        await sink.open(run, mark)
         self._open.append(_OpenPart(name, sink))
-        if isinstance(sink, StagedSink):
-            self._spools.append(sink.spool_path)
         sink.mark()
 
     async def write(self, page: Page) -> None:
@@ -119,6 +124,7 @@ class PartsSink(Sink):
         if part := self._part_of.pop(id(page), None):
             if part is not self._open[0]:
                 await self._seal()
+                await asyncio.to_thread(self._free_spools)
             await part.sink.commit(page)
             part.items += len(page.items)
 
@@ -133,6 +139,13 @@ class PartsSink(Sink):
                     measure, self._drafts.store, self._drafts.at(part.name)
                 )
                 self._sealed.append(Part(part.name, part.items, size, checksum))
+
+    def _free_spools(self) -> None:
+        """Of the parts that the checkpoint on disk has passed."""
+        for saved in self._run.folder.checkpoint().marks:
+            if isinstance(saved, dict) and saved.get("token") == self._mark.token:
+                for name in {part["name"] for part in saved["parts"]}.intersection(os.listdir(self._spools)):
+                    shutil.rmtree(self._spools / name, ignore_errors=True)
 
     def mark(self) -> _Mark:
         mark = self._mark = _Mark(self._mark.token, list(self._sealed))
@@ -155,6 +168,5 @@ class PartsSink(Sink):
         mark, run = self._mark, self._run  # The checkpoint holds this very mark.
         mark.parts, mark.inner = self._sealed, None
         run.folder.save_checkpoint(msgspec.json.encode(run.checkpoint))  # Before any draft is moved.
-        for spool in self._spools:
-            os.unlink(spool)
+        shutil.rmtree(self._spools, ignore_errors=True)
         await asyncio.to_thread(self.folder.finish, mark.token, mark.parts, self.unique_by)
