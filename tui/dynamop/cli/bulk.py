@@ -1,15 +1,13 @@
 """copy, move and update."""
 
-import sys
 from typing import Any
 
 import click
 
 from dynamop.cli import flags, steps
 from dynamop.cli.delete import review
-from dynamop.cli.running import run_plan, run_spec
-from dynamop.engine.plan import make_plan
-from dynamop.engine.specs import CopySpec, MoveSpec, TransferSpec, UpdateSpec
+from dynamop.cli.starting import start
+from dynamop.engine.specs import CopySpec, MoveSpec, UpdateSpec
 
 create = flags.together(
     flags.switch("--create", help="Make the table to be written, on demand, if it is missing."),
@@ -37,12 +35,6 @@ _transfer = flags.together(
 )
 
 
-def _run(spec: TransferSpec, given: dict[str, Any], asks: bool) -> int:
-    question = f"{spec.command.capitalize()} these items to {spec.to}?"
-    asks = asks and not (spec.force or spec.dry_run)
-    return run_plan(lambda workspace: make_plan(workspace, spec), given, question=question if asks else None)
-
-
 @click.command("copy", cls=steps.SteppedCommand)
 @_transfer
 @flags.value(
@@ -57,7 +49,7 @@ def copy_command(**given: Any) -> int:
 
     --create clones the source's keys and indexes.
     """
-    return _run(flags.build(CopySpec, given), given, asks=sys.stdin.isatty() and sys.stderr.isatty())
+    return start(flags.build(CopySpec, given), given)
 
 
 @click.command("move", cls=steps.SteppedCommand)
@@ -66,7 +58,7 @@ def copy_command(**given: Any) -> int:
 @flags.job
 def move_command(**given: Any) -> int:
     """Copy items, then delete each that is unchanged. It replaces nothing."""
-    return _run(flags.build(MoveSpec, given), given, asks=True)
+    return start(flags.build(MoveSpec, given), given)
 
 
 @click.command("update", cls=steps.SteppedCommand)
@@ -77,4 +69,4 @@ def move_command(**given: Any) -> int:
 @flags.job
 def update_command(**given: Any) -> int:
     """Change items in place, page by page, keeping a backup."""
-    return run_spec(flags.build(UpdateSpec, given), given)
+    return start(flags.build(UpdateSpec, given), given)

@@ -6,7 +6,7 @@ import click
 from msgspec.structs import replace
 
 from dynamop.cli import flags
-from dynamop.cli.running import run_spec
+from dynamop.cli.starting import start
 from dynamop.engine.specs import DeleteSpec
 from dynamop.files.input import stdin_has_data
 
@@ -47,4 +47,4 @@ def delete_command(**given: Any) -> int:
     is_selected = spec.selection.narrows or spec.selection.index or spec.item_key
     if spec.input is None and not is_selected and stdin_has_data():
         spec = replace(spec, input="-")
-    return run_spec(spec, given)
+    return start(spec, given)

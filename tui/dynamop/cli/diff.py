@@ -6,7 +6,7 @@ import click
 
 from dynamop.cli import flags
 from dynamop.cli.bulk import far_end
-from dynamop.cli.running import run_spec
+from dynamop.cli.starting import start
 from dynamop.engine.specs import DiffSpec
 
 
@@ -24,4 +24,4 @@ def diff_command(**given: Any) -> int:
 
     A and B are each a file, or dynamodb:TABLE. The exit code is 0 when they are equal, and 1 when not.
     """
-    return run_spec(flags.build(DiffSpec, given), given)
+    return start(flags.build(DiffSpec, given), given)

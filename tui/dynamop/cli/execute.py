@@ -7,7 +7,7 @@ import click
 from msgspec.structs import replace
 
 from dynamop.cli import flags
-from dynamop.cli.running import run_spec
+from dynamop.cli.starting import start
 from dynamop.engine.specs import ExecSpec
 from dynamop.files.input import stdin_has_data
 
@@ -49,4 +49,4 @@ def exec_command(context: click.Context, /, **given: Any) -> int:
     if not (is_typed or is_selected) and (spec.input or stdin_has_data()):
         spec = replace(spec, table=None, input="-" if spec.input is None else spec.input)
     # The commands print where the progress line would be drawn.
-    return run_spec(spec, given | {"no_progress": given["no_progress"] or sys.stdout.isatty()})
+    return start(spec, given | {"no_progress": given["no_progress"] or sys.stdout.isatty()})

@@ -94,6 +94,12 @@ job = together(
     value("--limit", metavar="N", type=click.IntRange(min=1), help="Stop after reading this many items."),
     value("--start-key", metavar="JSON", help="Go on from a printed cursor."),
     rate,
+    value(
+        "--export-job",
+        metavar="FILE",
+        type=click.Path(),
+        help="Save the job for dynamop run, and do not run it.",
+    ),
     common,
 )
 cluster = together(
@@ -124,6 +130,11 @@ reading = together(
     value("--sheet", metavar="NAME", help="The sheet to read, if the workbook has several."),
     value("--record", metavar="NAME", help="The XML element that holds one item."),
 )
+formatting = together(
+    value("--format", type=click.Choice(OUTPUT_FORMATS), help="Default: told from the name, or jsonl."),
+    click.option("--columns", metavar="A,B", multiple=True, help="Write only these columns, in this order."),
+    switch("--raw-cells", help="Do not put ' before CSV text that a spreadsheet would run as a formula."),
+)
 writing = together(
     value(
         "-o",
@@ -132,9 +143,7 @@ writing = together(
         type=click.Path(),
         help="A path or s3:// URL; with a final /, a folder of parts. Default: stdout.",
     ),
-    value("--format", type=click.Choice(OUTPUT_FORMATS), help="Default: told from the name, or jsonl."),
-    click.option("--columns", metavar="A,B", multiple=True, help="Write only these columns, in this order."),
-    switch("--raw-cells", help="Do not put ' before CSV text that a spreadsheet would run as a formula."),
+    formatting,
 )
 no_backup = switch("--no-backup", help="Keep no backup. The job cannot be undone.")
 

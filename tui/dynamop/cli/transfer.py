@@ -7,7 +7,7 @@ import click
 
 from dynamop.cli import flags, steps
 from dynamop.cli.bulk import create
-from dynamop.cli.running import run_spec
+from dynamop.cli.starting import start
 from dynamop.engine.specs import ExportSpec, ImportSpec
 
 
@@ -21,7 +21,7 @@ from dynamop.engine.specs import ExportSpec, ImportSpec
 @flags.job
 def export_command(**given: Any) -> int:
     """Write a table's items to a file or stdout."""
-    return run_spec(flags.build(ExportSpec, given), given)
+    return start(flags.build(ExportSpec, given), given)
 
 
 @click.command("import", cls=steps.SteppedCommand)
@@ -43,4 +43,4 @@ def import_command(**given: Any) -> int:
     """Write a file's records to a table."""
     if given["input"] is None and sys.stdin.isatty():
         raise click.UsageError("Give a file with -i, or pipe the records in.")
-    return run_spec(flags.build(ImportSpec, given), given)
+    return start(flags.build(ImportSpec, given), given)

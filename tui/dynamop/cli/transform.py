@@ -6,7 +6,7 @@ from typing import Any
 import click
 
 from dynamop.cli import flags, steps
-from dynamop.cli.running import run_spec
+from dynamop.cli.starting import start
 from dynamop.engine.specs import FilterSpec, TransformSpec
 
 _options = flags.together(
@@ -21,7 +21,7 @@ _options = flags.together(
 def _run(kind: type[TransformSpec], given: dict[str, Any]) -> int:
     if given["input"] is None and sys.stdin.isatty():
         raise click.UsageError("Give a file with -i, or pipe the records in.")
-    return run_spec(flags.build(kind, given), given)
+    return start(flags.build(kind, given), given)
 
 
 @click.command("transform", cls=steps.SteppedCommand)

@@ -169,6 +169,45 @@ class ExecSpec(Spec, frozen=True):
     output_log_path: str | None = None
 
 
+class SourceSpec(Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=True):
+    """One -i of a pipe, and the flags after it."""
+
+    input: str
+    alias: str | None = None
+    query: str | None = None
+    table: str | None = None
+    selection: Selection = Selection()
+    reading: ReadOptions = ReadOptions()
+
+
+class SinkSpec(Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=True):
+    """One -o of a pipe, and the flags after it."""
+
+    output: str
+    table: str | None = None
+    key: str | None = None
+    strategy: str | None = None
+    create: bool = False
+    writing: WriteOptions = WriteOptions()
+
+
+class PipeSpec(TwoEndedSpec, frozen=True):
+    sources: tuple[SourceSpec, ...] = ()
+    sql: str | None = None
+    duck_init: tuple[str, ...] = ()
+    sinks: tuple[SinkSpec, ...] = ()
+    cursor: str | None = None
+    state: str | None = None
+    overlap: str | None = None
+    force: bool = False
+    dry_run: bool = False
+    no_backup: bool = False
+
+    @property
+    def replaces_rows(self) -> bool:
+        return any((sink.strategy or "").lower() in ("truncate", "recreate") for sink in self.sinks)
+
+
 class UndoSpec(Spec, frozen=True):
     job: int
 
@@ -196,6 +235,7 @@ AnySpec = (
     | UpdateSpec
     | DiffSpec
     | ExecSpec
+    | PipeSpec
     | UndoSpec
     | EditSpec
 )

@@ -194,6 +194,9 @@ class ArrowReader(FileReader):
             column._replace(samples=tuple(dict.fromkeys(_as_text(v) for v in cells if v is not None))[:3])
             for (column, _, _), cells in zip(plans, values, strict=True)
         ]
+        self.is_columnar = names == schema.names and not (
+            self._typing.options.type or any(TYPE_KEY in (field.metadata or {}) for field in schema)
+        )
         if len(kept) < len(schema):
             self.warnings = ["A column with no name of its own, like pandas' index, is left out."]
 

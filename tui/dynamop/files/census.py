@@ -18,7 +18,7 @@ from dynamop.model.text import shorten
 MAX_XLSX_CELL = 32_767
 MAX_XLSX_ROWS = 1_048_575
 
-_split = msgspec.json.Decoder(dict[str, Raw]).decode
+split_attributes = msgspec.json.Decoder(dict[str, Raw]).decode
 _are_numbers = re.compile(rb"[-+0-9.eE,]+").fullmatch
 _NULL = Raw(b"null")
 _LOOKS: tuple[Callable[[str], object], ...] = (is_point_number, is_comma_number, is_boolean)
@@ -76,8 +76,8 @@ def without_exponent(number: str) -> str:
 
 
 def _attributes(line: bytes) -> dict[str, Raw]:
-    attributes = _split(line)
-    return _split(attributes["$m"]) if len(attributes) == 1 and "$m" in attributes else attributes
+    attributes = split_attributes(line)
+    return split_attributes(attributes["$m"]) if len(attributes) == 1 and "$m" in attributes else attributes
 
 
 def _tally(name: str, values: list[Raw]) -> Tally:
@@ -105,12 +105,32 @@ def _tally(name: str, values: list[Raw]) -> Tally:
     return Tally("JSON")
 
 
-def take_census(lines: list[bytes], only: tuple[str, ...]) -> Census:
+def _by_name(lines: list[bytes]) -> dict[str, list[Raw]]:
     values: dict[str, list[Raw]] = defaultdict(list)
     for line in lines:
         for name, value in _attributes(line).items():
             values[name].append(value)
-    return {name: _tally(name, found) for name, found in values.items() if not only or name in only}
+    return values
+
+
+def take_census(lines: list[bytes], only: tuple[str, ...]) -> Census:
+    return {name: _tally(name, found) for name, found in _by_name(lines).items() if not only or name in only}
+
+
+def without_nulls(lines: list[bytes]) -> list[bytes]:
+    def without(line: bytes) -> bytes:
+        return msgspec.json.encode({"$m": {n: it for n, it in _attributes(line).items() if it != _NULL}})
+
+    return [without(line) if b":null" in line else line for line in lines]
+
+
+def census_with_nulls(lines: list[bytes]) -> Census:
+    """As SQL sees them: a null fits any type, and a column of nothing else has the kind NULL."""
+    census = {}
+    for name, found in _by_name(lines).items():
+        present = [value for value in found if value != _NULL]
+        census[name] = _tally(name, present) if present else Tally("NULL")
+    return census
 
 
 def _too_long_for_xlsx(line: bytes, only: tuple[str, ...]) -> str | None:

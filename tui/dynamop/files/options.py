@@ -1,5 +1,8 @@
 """How a file is to be read or written. Each field is the flag of the same name."""
 
+import csv
+from collections.abc import Iterable
+
 from msgspec import Struct
 
 
@@ -18,3 +21,9 @@ class WriteOptions(Struct, frozen=True, omit_defaults=True, forbid_unknown_field
     format: str | None = None
     columns: tuple[str, ...] = ()  # Each is a name, or names with commas between them.
     raw_cells: bool = False
+
+
+def listed_names(texts: Iterable[str]) -> tuple[str, ...]:
+    """Names with commas between them. Double quotes protect a comma."""
+    rows = csv.reader(texts, skipinitialspace=True)
+    return tuple(dict.fromkeys(name for names in rows for name in names if name))

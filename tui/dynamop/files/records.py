@@ -45,6 +45,7 @@ class Reader:
     columns: Sequence[Column] = ()
     warnings: Sequence[str] = ()
     count: int | None = None
+    is_columnar = False  # Whether it is one Parquet or Arrow file whose own types say all about its values.
 
     # A record as a typed item's JSON, or BadItem. It may be pickled and run in another process.
     convert: Callable[[Any], bytes]

@@ -25,7 +25,7 @@ def is_same_file(source: str, output: str) -> bool:
     return False
 
 
-def _is_among_inputs(source: str, output: str) -> bool:
+def is_among_inputs(source: str, output: str) -> bool:
     if "://" in source or "://" in output:
         return (
             output == source
@@ -41,7 +41,7 @@ def _is_among_inputs(source: str, output: str) -> bool:
 
 async def prepare(plan: Plan, spec: TransformSpec) -> None:
     problem, is_in_place = f"Will not write {short_path(spec.output)}", is_same_file(spec.input, spec.output)
-    if _is_among_inputs(spec.input, spec.output):
+    if is_among_inputs(spec.input, spec.output):
         raise UsageError(problem, "it is part of the input", "Write somewhere else")
     if is_in_place and spec.start_key:
         raise UsageError(

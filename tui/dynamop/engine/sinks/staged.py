@@ -35,6 +35,7 @@ class StagedSink(Sink):
     """By itself it uploads the spool as it is."""
 
     acts_only_on_commit = True
+    keeps_spool = False  # Then something else removes it, once the job is done.
 
     def __init__(self, path: str, store: Store, layout: Layout, jobs: JobStore, appends: bool) -> None:
         self.is_stream, self.is_zipped = is_stream(path), path.lower().endswith(".gz")
@@ -91,7 +92,7 @@ class StagedSink(Sink):
             with os_errors(self.problem):
                 await self._publish(complete)
         mark.is_unpublished = False
-        if complete and self.run.reason is None:
+        if complete and self.run.reason is None and not self.keeps_spool:
             os.unlink(self.spool_path)
 
     async def _publish(self, complete: bool) -> None:

@@ -1,11 +1,9 @@
 """Writing CSV, TSV, xlsx, Parquet and Arrow."""
 
 import asyncio
-import csv
 import ctypes
 import importlib.util
-from collections import deque
-from collections.abc import AsyncIterator, Callable, Iterator
+from collections.abc import AsyncIterator
 from contextlib import closing, suppress
 from functools import partial
 from typing import Any
@@ -14,19 +12,17 @@ from dynamop.engine.jobs.store import JobStore
 from dynamop.engine.page import Page
 from dynamop.engine.run import Run
 from dynamop.engine.sinks.staged import StagedSink
+from dynamop.engine.spool import Render, through_spool
 from dynamop.files.census import MAX_XLSX_ROWS, Census, Columns, Tally, spool_page, take_census
 from dynamop.files.columns import ColumnTyping
 from dynamop.files.formats import open_reader
 from dynamop.files.grid import MAX_COLUMNS
 from dynamop.files.json_writer import LAYOUTS
-from dynamop.files.options import ReadOptions, WriteOptions
+from dynamop.files.options import ReadOptions, WriteOptions, listed_names
 from dynamop.files.records import convert_all
 from dynamop.files.stores import Store
 from dynamop.files.tabular import EXTRAS, open_writer
 from dynamop.model.errors import DynamopError, missing_extra
-
-_PAGE_BYTES = 1 << 20
-_PAGE_CELLS = 500_000
 
 
 class TabularSink(StagedSink):
@@ -42,8 +38,7 @@ class TabularSink(StagedSink):
         """`options.format` must be given."""
         super().__init__(path, store, LAYOUTS["jsonl"], jobs, appends)
         self._format, self._is_raw, self._keys = str(options.format), options.raw_cells, keys
-        named = csv.reader(options.columns, skipinitialspace=True)
-        self._only = tuple(dict.fromkeys(name for names in named for name in names if name))
+        self._only = listed_names(options.columns)
         self.spool_ending = ""
         self._census: Census = {}
         self._rows = 0
@@ -114,27 +109,5 @@ class TabularSink(StagedSink):
                 await asyncio.to_thread(writer.write, rendered)
             await asyncio.to_thread(writer.close)
 
-    def _spooled(self) -> Iterator[list[bytes]]:
-        most = max(1, _PAGE_CELLS // max(1, len(self._census)))
-        with open(self.spool_path, "rb", _PAGE_BYTES) as spool:
-            while lines := spool.readlines(_PAGE_BYTES):
-                yield from (lines[start : start + most] for start in range(0, len(lines), most))
-
-    async def _through_spool(self, function: Callable[[list[bytes]], Any]) -> AsyncIterator[tuple[int, Any]]:
-        """The number of lines and the function's result, for each page of the spool in order."""
-        workers = self.run.workers
-
-        async def call(lines: list[bytes]) -> tuple[int, Any]:
-            return len(lines), await workers.call(sum(map(len, lines)), function, lines)
-
-        calls: deque[asyncio.Task[tuple[int, Any]]] = deque()
-        try:
-            for lines in self._spooled():
-                calls.append(asyncio.create_task(call(lines)))
-                if len(calls) > workers.count + 1:
-                    yield await calls.popleft()
-            while calls:
-                yield await calls.popleft()
-        finally:
-            for task in calls:
-                task.cancel()
+    def _through_spool(self, function: Render) -> AsyncIterator[tuple[int, Any]]:
+        return through_spool(self.spool_path, function, self.run.workers, len(self._census))

@@ -39,25 +39,25 @@ class Chain(Source):
     """A part begins only once all of the one before it is committed."""
 
     def __init__(self, sources: list[Source], first: int) -> None:
-        self._sources, self.start = sources, (first, sources[first].start)
+        self.sources, self.start = sources, (first, sources[first].start)
         self.can_resume = all(source.can_resume for source in sources)
 
     def cursor(self, position: tuple[int, Any]) -> str:
         part, at = position
-        inner = self._sources[part].cursor(at)
-        if len(self._sources) == 1:
+        inner = self.sources[part].cursor(at)
+        if len(self.sources) == 1:
             return inner
         return orjson.dumps({"$part": part, "$at": orjson.Fragment(inner)}).decode()
 
     def close(self) -> None:
-        for source in self._sources:
+        for source in self.sources:
             source.close()
 
     async def pages(self, run: "Run") -> Pages:
-        count = len(self._sources)
+        count = len(self.sources)
         for part in range(self.start[0], count):
             await run.settled.wait()
-            async with aclosing(self._sources[part].pages(run)) as pages:
+            async with aclosing(self.sources[part].pages(run)) as pages:
                 async for page in pages:
                     page.position, page.is_last = (part, page.position), page.is_last and part == count - 1
                     page.progress, page.progress_before = (

@@ -1,0 +1,134 @@
+import asyncio
+import threading
+from decimal import Decimal
+from pathlib import Path
+
+import duckdb
+import pyarrow as pa
+import pyarrow.parquet as pq
+import pytest
+
+from dynamop.engine.piping.preview import preview_sql, sql_spec
+from dynamop.engine.specs import ExportSpec, SourceSpec, StepSpec
+from dynamop.model.connection import Connection
+from dynamop.model.errors import DynamopError, UsageError
+from dynamop.model.selection import Selection
+from tests.support import jobs
+from tests.support.cli import wait_until
+from tests.support.databases import AWKWARD, pipe
+from tests.support.jobs import read_lines, write_lines
+
+ENDLESS = "SELECT sum(a.range * b.range) FROM range(100000000) a, range(100000) b"
+
+
+def test_a_table_is_joined_with_a_csv(dynamo, cli):
+    orders = dynamo.table().put(
+        *({"id": f"o{n}", "who": f"00{n % 2}", "total": Decimal("0.1")} for n in range(6))
+    )
+    Path("people.csv").write_text("who,name\n000,Ana\n001,Bo\n")
+    result = cli(
+        *(
+            "pipe",
+            "-i",
+            f"dynamodb:{orders}",
+            "--alias",
+            "o",
+            "--filter",
+            "id <> 'o0'",
+            "-i",
+            "csv:people.csv",
+        ),
+        *("--alias", "p", "--from", "o", "--ref", "p", "--sql"),
+        "SELECT name, sum(total) AS total, sum(1) AS n FROM o JOIN p USING (who) GROUP BY 1 ORDER BY 1",
+    )
+    assert result.items == [
+        {"name": "Ana", "total": Decimal("0.2"), "n": 2},
+        {"name": "Bo", "total": Decimal("0.3"), "n": 3},
+    ]
+    assert "2 read, 2 written" in result.err and "5 items of o went into the query" in result.err
+
+
+def test_select_star_loses_nothing_from_a_table_or_its_parquet(dynamo):
+    source = dynamo.table().put(*AWKWARD)
+    jobs.run(ExportSpec(table=source.name, output="saved.parquet"))
+    for address in (f"dynamodb:{source}", "saved.parquet"):
+        back = dynamo.table()
+        jobs.run(pipe(SourceSpec(address, alias="t"), f"dynamodb:{back}", sql="SELECT * FROM t;"))
+        assert back.items() == source.items()
+
+
+def test_columnar_ends_keep_types_that_items_lack():
+    duckdb.sql("SELECT range AS n, DATE '2026-01-01' AS day, 'nan'::DOUBLE AS x FROM range(9)").to_parquet(
+        "in[1].parquet"
+    )
+    source = SourceSpec("in[1].parquet", alias="t")
+    job = jobs.run(pipe(source, ["a.parquet", "a.arrow", "duck:a.duckdb"], sql="FROM t WHERE n > 3"))
+    jobs.run(pipe("a.arrow", "b.parquet"))
+    jobs.run(pipe("duck:a.duckdb", "c.parquet"))
+    jobs.run(pipe("a.arrow", "d.parquet", sql="SELECT x.* FROM a x JOIN a y USING (n)", limit=5))
+    assert job.checkpoint.counts.written == 5
+    for name in "abcd":
+        table = pq.read_table(f"{name}.parquet")
+        assert (len(table), table.schema.types) == (5, [pa.int64(), pa.date32(), pa.float64()])
+
+
+def test_steps_and_the_limit_are_for_the_result():
+    sql = "SELECT id, sum(id) OVER () AS total, INTERVAL 1 DAY AS gap, id FROM generate ORDER BY id DESC"
+    jobs.run(
+        pipe("generate:100", sql=sql, limit=1, steps=(StepSpec("rename", "total:sum"),)), state="stopped"
+    )
+    assert read_lines("out.jsonl") == [{"id": 100, "sum": 5050, "gap": "1 day", "id_1": 100}]
+
+
+def test_an_empty_source_a_pivot_and_a_bad_record(dynamo):
+    jobs.run(pipe(SourceSpec(f"dynamodb:{dynamo.table()}", alias="t"), sql="SELECT count(id) AS n FROM t"))
+    assert read_lines("out.jsonl") == [{"n": 0}]
+    write_lines("t.jsonl", [{"k": "a", "n": 1}, "{oops", {"k": "b", "n": 2}, {"k": "b", "n": None}])
+    job = jobs.run(pipe("t.jsonl", sql="PIVOT t ON k USING sum(n)"))
+    assert (read_lines("out.jsonl"), job.checkpoint.counts.rejected) == ([{"a": 1, "b": 2}], 1)
+
+
+def test_only_a_select_runs_and_no_extension_is_fetched():
+    for sql in ("COPY (SELECT 1) TO 'made.csv'", "SELECT 1; SELECT 2", "SELEC 1"):
+        with pytest.raises(DynamopError, match="the query"):
+            jobs.plan(pipe([], sql=sql))
+    sql = "SELECT twice(2) AS n, current_setting('autoinstall_known_extensions') AS fetches"
+    jobs.run(pipe([], sql=sql, duck_init=("CREATE MACRO twice(x) AS 2 * x",)))
+    assert read_lines("out.jsonl") == [{"n": 4, "fetches": False}]
+    with pytest.raises(UsageError, match="--alias"):
+        jobs.plan(pipe(["generate:1", "generate:2"], sql="SELECT 1"))
+
+
+def test_a_failed_query_keeps_the_old_output():
+    Path("out.parquet").write_text("old")
+    job = jobs.run(pipe("generate:3", "out.parquet", sql="SELECT nope FROM generate"), state="failed")
+    assert "nope" in str(job.error) and Path("out.parquet").read_text() == "old"
+
+
+def test_a_job_stopped_while_it_reads_goes_on_and_counts_each_item_once():
+    def started(job):
+        stop = jobs.stopper(job)
+        threading.Thread(target=lambda: (wait_until(lambda: job.checkpoint.counts.notes), stop())).start()
+
+    sql = "SELECT count(*) AS n, sum(id) AS total FROM (FROM a UNION ALL FROM b)"
+    sources = [SourceSpec("generate:10", alias="a"), SourceSpec("generate:15000", alias="b")]
+    job = jobs.run(pipe(sources, sql=sql, rate="10000"), state="stopped", started=started)
+    jobs.resume(job)
+    assert read_lines("out.jsonl") == [{"n": 15010, "total": 55 + 15000 * 15001 // 2}]
+
+
+def test_a_preview_makes_no_job_and_can_be_cancelled(dynamo, home):
+    table = dynamo.table().put(*({"id": str(n), "n": n} for n in range(5)))
+
+    async def preview(workspace):
+        def start(sql):
+            return preview_sql(
+                workspace, sql_spec(Connection(), table.name, Selection(filter="n > 0"), sql), 2
+            )
+
+        with pytest.raises(TimeoutError):
+            await asyncio.wait_for(start(ENDLESS), 0.5)
+        return await start("SELECT n, NULL AS gap FROM items ORDER BY n")
+
+    assert jobs.in_workspace(preview) == (["n", "gap"], [b'{"n":{"N":"1"}}', b'{"n":{"N":"2"}}'])
+    assert not (home / "jobs").exists()

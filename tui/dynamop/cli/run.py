@@ -1,0 +1,32 @@
+"""run."""
+
+from typing import Any
+
+import click
+from msgspec.structs import replace
+
+from dynamop.cli import flags
+from dynamop.cli.starting import start
+
+
+def run_job_file(path: str, given: dict[str, Any]) -> int:
+    from dynamop.engine.job_files import load_job_file
+
+    spec = load_job_file(path)
+    names = ("limit", "rate", "start_key", "force", "dry_run")
+    changes = {name: given[name] for name in names if given[name] not in (None, False)}
+    if not hasattr(spec, "force"):
+        changes.pop("force", None)
+    if given["dry_run"] and not hasattr(spec, "dry_run"):
+        raise click.UsageError(f"{spec.command} has no --dry-run.")
+    return start(replace(spec, connection=spec.connection.but(flags.connection(given)), **changes), given)
+
+
+@click.command("run")
+@click.argument("path", metavar="JOB.yaml", type=click.Path())
+@flags.switch("--force", help="Do not ask. A saved job cannot say this itself.")
+@flags.switch("--dry-run", help="Change nothing.")
+@flags.job
+def run_command(path: str, **given: Any) -> int:
+    """Run a job that --export-job saved. Flags given here override the file's."""
+    return run_job_file(path, given)

@@ -1,0 +1,138 @@
+"""Pipe: any sources, through SQL and steps, to any outputs."""
+
+import os
+from functools import partial
+
+from dynamop.engine.commands.transform_ import is_among_inputs, is_same_file
+from dynamop.engine.passwords import without_passwords
+from dynamop.engine.piping.addresses import Address, full_path, parse_address
+from dynamop.engine.piping.incremental import Increment
+from dynamop.engine.piping.reading import Inlet, Reading
+from dynamop.engine.piping.writing import Outlet, Writing
+from dynamop.engine.plan import Plan
+from dynamop.engine.run import Run
+from dynamop.engine.sources.results import ColumnarFile
+from dynamop.engine.specs import PipeSpec, SinkSpec
+from dynamop.engine.steps.catalog import ANONYMISING
+from dynamop.engine.steps.setup import add_steps, may_change
+from dynamop.engine.targets import far_connection, open_target
+from dynamop.model.errors import UsageError
+
+_FOLDER = "the folder that it ran in"
+
+
+async def prepare(plan: Plan, spec: PipeSpec) -> None:
+    plan.spec, variables = without_passwords(spec)
+    # Relative paths are inside connection strings and SQL, so a resumed job goes by the first run's folder.
+    folder = plan.subjects[_FOLDER] = plan.folder.record.subjects[_FOLDER] if plan.folder else os.getcwd()
+    inlets = [Inlet(end, parse_address(end.input, folder)) for end in spec.sources]
+    outlets = [Outlet(end, parse_address(end.output, folder)) for end in spec.sinks or (SinkSpec("-"),)]
+    outlets.sort(key=lambda outlet: not outlet.address.is_database)  # A failed load finishes no file.
+    _check(spec, inlets, outlets, folder)
+    increment = _increment(plan, spec, folder)
+    await _open_tables(plan, spec, inlets, outlets)
+    target = next((outlet.table.schema for outlet in outlets if outlet.table), None)
+    reading = Reading(plan, spec, folder, increment)
+    await reading.add(inlets, target)
+
+    writing = Writing(plan, spec, folder, increment)
+    keys = {inlet.table.schema.key_names if inlet.table and not spec.sql else () for inlet in inlets}
+    source_keys = keys.pop() if len(keys) == 1 else ()
+    if len(inlets) == 1:
+        writing.default_table = inlets[0].spec.alias or inlets[0].stem.replace(".", "_")
+        writing.keys = () if may_change(spec.steps, source_keys) else source_keys
+    if plan.has_steps:
+        await add_steps(plan, source_keys, target.key_names if target else None)
+        plan.sample = []
+    elif (result := reading.result) and all(outlet.takes_columns(result) for outlet in outlets):
+        writing.result, result.as_items = result, False
+        if isinstance(result, ColumnarFile):
+            plan.pipeline.source = result
+        plan.facts.append(("Moves", "whole columns, which never become items"))
+    for outlet in outlets:
+        await writing.add(outlet)
+    plan.pipeline.sinks += [*([increment] if increment else []), *writing.branches.sinks]
+    if increment and not spec.dry_run:
+        writing.branches.on_done = partial(_save_state, spec, increment, writing)
+
+    kinds = {address.kind for address in _addresses(inlets, outlets)}
+    if spec.sql or increment or writing.result or kinds - {"file", "dynamodb", "generate", "null"}:
+        plan.hides_cursor = True  # Half of where it stands is in its folder.
+        if spec.start_key:
+            cause = "this job keeps rows in its folder, which a cursor cannot carry"
+            raise UsageError("Cannot use --start-key", cause, "Use dynamop resume")
+    plan.hides_cursor |= len(inlets) > 1 and any(step.name in ANONYMISING for step in spec.steps)
+    if variables:
+        plan.facts.append(("Password", f"not stored. To resume, export it as {' and '.join(variables)}"))
+    sources = " + ".join(inlet.name for inlet in inlets) or "SQL"
+    plan.title = f"pipe {sources} → {' + '.join(writing.branches.names)}" + " (dry run)" * spec.dry_run
+    plan.done_verb = "would be written" if spec.dry_run else "written"
+
+
+def _addresses(inlets: list[Inlet], outlets: list[Outlet]) -> list[Address]:
+    return [inlet.address for inlet in inlets] + [outlet.address for outlet in outlets]
+
+
+def _check(spec: PipeSpec, inlets: list[Inlet], outlets: list[Outlet], folder: str) -> None:
+    reads = [inlet.address.rest for inlet in inlets if inlet.address.kind == "file"]
+    writes = [
+        full_path(outlet.address.rest or "-", folder)
+        for outlet in outlets
+        if outlet.address.kind in ("file", "checksum")
+    ] + ([full_path(spec.state, folder)] if spec.state else [])
+    reads += [end.rest for end in _addresses(inlets, outlets) if end.kind in ("sqlite", "duck")]
+    tables = [outlet.spec for outlet in outlets if outlet.address.kind == "dynamodb"]
+    faults = {
+        ("it has no source", "Give one with -i"): not (inlets or spec.sql),
+        ("dynamodb: names no table", "Write dynamodb:TABLE"): Address("dynamodb", "")
+        in _addresses(inlets, outlets),
+        ("stdin can be read only once", "Name a file"): reads.count("-") > 1,
+        ("two outputs are the same file", "Give each its own"): len(set(map(os.path.realpath, writes)))
+        < len(writes),
+        ("an output is one of the inputs", "Write somewhere else, or use dynamop transform"): any(
+            path != "-" and (is_same_file(source, path) or is_among_inputs(source, path))
+            for source in reads
+            for path in writes
+        ),
+        ("a job can back up two DynamoDB tables, and create one", "Run it once for each"): len(tables) > 2
+        or sum(table.create for table in tables) > 1,
+        ("--cursor and --state go together", "Give both"): bool(spec.cursor) != bool(spec.state),
+        ("--overlap is for --cursor", "Leave it out"): spec.overlap and not spec.cursor,
+        ("--cursor follows one source", "Run a job for each"): spec.cursor
+        and (not inlets or (len(inlets) > 1 and not spec.sql)),
+        ("--duck-init is for --sql and duck:", "Leave it out"): spec.duck_init
+        and not (spec.sql or any(end.kind == "duck" for end in _addresses(inlets, outlets))),
+    }
+    for (cause, next_step), holds in faults.items():
+        if holds:
+            raise UsageError("Cannot run the pipe", cause, next_step)
+
+
+def _increment(plan: Plan, spec: PipeSpec, folder: str) -> Increment | None:
+    if not (spec.cursor and spec.state):
+        return None
+    increment = Increment(spec.cursor, full_path(spec.state, folder), spec.overlap)
+    plan.subjects[f"the state in {spec.state}"] = str(increment.start)
+    since = "everything" if increment.start is None else f"{spec.cursor} from {increment.start} on"
+    plan.facts.append(("Loads", since))
+    return increment
+
+
+def _save_state(spec: PipeSpec, increment: Increment, writing: Writing, run: Run) -> None:
+    if not spec.limit or not spec.sql or run.checkpoint.counts.read < spec.limit:
+        increment.state.columns |= {sink.name: sorted(sink.columns) for sink in writing.databases}
+        increment.save(run)
+
+
+async def _open_tables(plan: Plan, spec: PipeSpec, inlets: list[Inlet], outlets: list[Outlet]) -> None:
+    for inlet in (inlet for inlet in inlets if inlet.address.kind == "dynamodb"):
+        inlet.table = await plan.open_table(inlet.address.rest)
+    sources = [] if spec.sql else [inlet.table.schema for inlet in inlets if inlet.table]
+    taken = {schema.identity for schema in sources}  # SQL has read its tables before anything is written.
+    for outlet in (outlet for outlet in outlets if outlet.address.kind == "dynamodb"):
+        end, name, far = outlet.spec, outlet.address.rest, await far_connection(plan)
+        outlet.table = await open_target(plan, name, far, end.create, end.key, next(iter(sources), None))
+        if outlet.table.schema.identity in taken:
+            next_step = "Use dynamop update to change items in place, or copy to give them new keys"
+            raise UsageError(f"Will not write {name}", "the job already reads or writes it", next_step)
+        taken.add(outlet.table.schema.identity)

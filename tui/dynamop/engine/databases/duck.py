@@ -1,0 +1,148 @@
+"""DuckDB, as the engine of --sql and as a database. Rows reach it and leave it as Parquet."""
+
+import contextlib
+import os
+import re
+from collections.abc import Callable, Iterator
+from functools import partial
+from typing import Any
+
+from dynamop.engine.command_line import short_path
+from dynamop.engine.databases.base import Database, Load, Query, Stopped, load_failed, quoted
+from dynamop.engine.databases.duck_tables import load_table
+from dynamop.engine.passwords import expanded, replace_passwords
+from dynamop.engine.piping.addresses import MEMORY
+from dynamop.files.census import Columns, Tally, without_nulls
+from dynamop.files.tabular import ArrowWriter
+from dynamop.model.errors import UsageError, import_extra
+
+_MEMORY_LIMIT = "1GB"  # Past it, DuckDB spills to the job's folder.
+# Parquet would hold the first as a float, and has nothing fit for the others.
+_CASTS = {"U?HUGEINT": "DECIMAL(38,0)", "INTERVAL|BIGNUM|VARINT|BIT|TIME WITH TIME ZONE": "VARCHAR"}
+
+
+def literal(text: str) -> str:
+    return "'" + text.replace("'", "''") + "'"
+
+
+def parquet_scan(path: str, options: str = "") -> str:
+    """Of that very file: its name is no pattern, and its folders' names are no columns."""
+    exact = re.sub(r"[*?[]", r"[\g<0>]", path)
+    return f"read_parquet({literal(exact)}, hive_partitioning = false{options})"
+
+
+def _without_nulls(render: Callable[[list[bytes]], Any], lines: list[bytes]) -> Any:
+    return render(without_nulls(lines))
+
+
+def write_parquet(path: str, columns: Columns, rendered: Callable[[Any], Iterator[Any]]) -> str:
+    """Spooled items as a file. Returns the select list that gives its columns their types."""
+
+    def kind(tally: Tally) -> str:
+        is_long = tally.kind == "N" and tally.whole_digits + tally.decimals > 38
+        return "JSON" if is_long or tally.kind == "SS" else "S" if tally.kind == "NULL" else tally.kind
+
+    kinds = [(name, Tally(kind(t), whole_digits=t.whole_digits, decimals=t.decimals)) for name, t in columns]
+    with open(path, "wb") as file:
+        writer = ArrowWriter(file, kinds, is_parquet=True)
+        try:
+            for page in rendered(partial(_without_nulls, writer.render)):
+                writer.write(page)
+        finally:
+            writer.close()
+    casts = {"JSON": "::JSON"}
+    return ", ".join(f"{quoted(name)}{casts.get(tally.kind, '')} AS {quoted(name)}" for name, tally in kinds)
+
+
+def _storable(name: str, kind: str) -> str:
+    wanted = kind
+    for pattern, cast in _CASTS.items():
+        wanted = re.sub(rf'(?<![\w"\'])(?:{pattern})(?=$|[,)[])', cast, wanted)
+    return quoted(name) if wanted == kind else f"{quoted(name)}::{wanted} AS {quoted(name)}"
+
+
+class Duck(Database):
+    def __init__(self, path: str, writes: bool, init: tuple[str, ...], folder: str) -> None:
+        """A relative path in a query starts at `folder`."""
+        super().__init__()
+        self._duckdb = import_extra("duckdb", "sql")
+        self._path, self._writes, self._folder = path, writes, folder
+        self.label = "DuckDB" if path == MEMORY else short_path(path)
+        self._init = [expanded(sql, self.secrets) for sql in init]
+        for sql in self._init:
+            replace_passwords(sql, lambda it: self.secrets.append(it) or it, True)  # type: ignore[func-returns-value]
+        self._link: Any = None
+
+    @contextlib.contextmanager
+    def _connected(self, scratch: str | None = None) -> Iterator[Any]:
+        config = {"autoinstall_known_extensions": False, "memory_limit": _MEMORY_LIMIT}
+        config |= {"temp_directory": f"{scratch}.spill"} if scratch else {}
+        is_read_only = not self._writes and self._path != MEMORY
+        with self.errors(
+            f"Cannot open {self.label}", "Check the path, and that no other program has it open"
+        ):
+            link = self._duckdb.connect(self._path, read_only=is_read_only, config=config)
+        with link:
+            self._link = link
+            link.execute("SET python_enable_replacements = false; SET enable_progress_bar = false")
+            link.execute(f"SET TimeZone = 'UTC'; SET file_search_path = {literal(self._folder)}")
+            with self.errors("Cannot run --duck-init", "Check its SQL"):
+                for sql in self._init:
+                    link.execute(sql)
+            if self.interrupted.is_set():
+                raise Stopped
+            yield link
+
+    def interrupt(self) -> None:
+        super().interrupt()
+        with contextlib.suppress(AttributeError, self._duckdb.Error):
+            self._link.interrupt()
+
+    def table_names(self, schema: str | None = None) -> list[str]:
+        if self._writes and not os.path.exists(self._path):
+            return []
+        with self._connected() as link:
+            listing = (
+                "FROM information_schema.tables SELECT table_name WHERE ? IN (table_schema, table_catalog)"
+            )
+            return [name for (name,) in link.execute(listing, [schema or "main"]).fetchall()]
+
+    def count(self, table: str) -> int:
+        with self.errors(f"Cannot read {table}", "Check its name"), self._connected() as link:
+            return int(link.execute(f"SELECT count(*) FROM ({self.select_all(table)})").fetchone()[0])
+
+    def check_query(self, query: Query) -> str:
+        text = "".join(f"${at // 2 + 1} " if at % 2 else part for at, part in enumerate(query))
+        with self.errors("Cannot read the query", "Check its SQL"):
+            statements = self._duckdb.extract_statements(text)
+        # DuckDB makes several statements of one PIVOT.
+        kinds = [it.type.name for it in statements if it.query.strip() or it is statements[-1]]
+        if kinds != ["SELECT"] and not (re.search(r"(?i)\bpivot\b", text) and ";" not in text.rstrip("; \n")):
+            raise UsageError("Cannot run the query", "it is not one SELECT", "Put any others in --duck-init")
+        return text
+
+    def save_result(self, query: Query, views: dict[str, str], path: str, most: int | None) -> None:
+        text = self.check_query(query)
+        next_step = f"Check the query, which can read {', '.join(views)}" if views else "Check the query"
+        with self.errors("Cannot run the query", next_step), self._connected(path) as link:
+            for name, select in views.items():
+                link.execute(f"CREATE TEMP VIEW {quoted(name)} AS {select}")
+            if values := query[1::2]:
+                link.execute(f"CREATE TEMP TABLE dynamop_result AS {text}", values)
+                text = "FROM dynamop_result"
+            result = link.sql(text).set_alias("result").project("*")  # Which renames repeated columns.
+            result = result.project(", ".join(map(_storable, result.columns, map(str, result.types))))
+            (result.limit(most) if most else result).write_parquet(path)
+
+    def load(self, load: Load) -> None:
+        with self.errors(*load_failed(load)):
+            path, select = load.parquet or load.scratch, "* EXCLUDE (file_row_number)"
+            if not load.parquet and load.columns:
+                select = write_parquet(path, load.columns, load.rendered)
+            rows = f'SELECT {select}, file_row_number AS "dynamop row" FROM '
+            rows += parquet_scan(path, ", file_row_number = true")
+            with self._connected(load.scratch) as link:
+                link.begin()
+                load_table(link, load, rows if load.parquet or load.columns else None)
+                load.before_commit()
+                link.commit()

@@ -1,0 +1,67 @@
+"""What the text after -i or -o names."""
+
+import os
+import re
+from dataclasses import dataclass, field
+
+from dynamop.engine.passwords import expanded, hidden, is_reference
+from dynamop.files.formats import INPUT_FORMATS
+from dynamop.model.errors import UsageError
+
+_DATABASES = {
+    "sqlite": ("sqlite",),
+    "duck": ("duck", "duckdb"),
+    "pg": ("pg", "postgres", "postgresql"),
+    "mssql": ("mssql", "sqlserver"),
+    "ora": ("ora", "oracle"),
+}
+_KINDS = {prefix: kind for kind, prefixes in _DATABASES.items() for prefix in prefixes}
+_KINDS |= {kind: kind for kind in ("dynamodb", "generate", "null", "checksum")}
+_BY_ENDING = {".duckdb": "duck", ".sqlite": "sqlite", ".sqlite3": "sqlite"}
+_file_in_pairs = re.compile(r"(?:^|;)\s*(?:data ?source|filename)\s*=\s*([^;]*)", re.IGNORECASE).search
+MEMORY = ":memory:"
+
+
+@dataclass(frozen=True)
+class Address:
+    kind: str  # file, url, or one of _KINDS' values.
+    rest: str = field(repr=False)  # A full path, a table's name, or a connection string with its secrets.
+    format: str | None = None
+
+    @property
+    def is_database(self) -> bool:
+        return self.kind in (*_DATABASES, "url")
+
+
+def full_path(path: str, folder: str) -> str:
+    return path if path == "-" or "://" in path else os.path.join(folder, os.path.expanduser(path))
+
+
+def parse_address(text: str, folder: str) -> Address:
+    """Relative paths start at `folder`."""
+    text = expanded(text) if is_reference(text) else text
+    prefix, colon, rest = text.partition(":")
+    prefix = prefix.lower() if colon else ""
+    kind = _KINDS.get(prefix)
+    is_url = rest.startswith("//") and prefix != "s3" and re.fullmatch(r"[\w+]+", prefix)
+    if is_url and prefix.partition("+")[0] in ("sqlite", "duckdb"):
+        kind, rest = _KINDS[prefix.partition("+")[0]], rest[3:]
+    elif is_url and kind != "dynamodb":
+        return Address("url", text)
+    if kind in ("pg", "mssql", "ora"):
+        rest = expanded(rest) if is_reference(rest) else rest
+        return Address(kind, rest.removeprefix(f"{kind}:"))
+    if kind in ("sqlite", "duck"):
+        rest = expanded(rest)
+        path = match[1].strip().strip("'\"") if (match := _file_in_pairs(rest)) else rest
+        is_memory = path in ("", MEMORY) or (kind == "duck" and path == "memory")
+        return Address(kind, MEMORY if is_memory else full_path(path, folder))
+    if kind:
+        return Address(kind, expanded(rest.removeprefix("//")))
+    if hidden(text) != text or re.match(r"(?i)(?:\w+:)?(?:host|server|data source)=.*;", text):
+        cause = "it looks like a connection string, but does not say of which database"
+        raise UsageError(f"Cannot open {hidden(text)}", cause, "Start it with pg:, mssql:, ora: or sqlite:")
+    if prefix in INPUT_FORMATS:
+        return Address("file", full_path(expanded(rest) or "-", folder), prefix)
+    path = full_path(expanded(text), folder)
+    return Address(_BY_ENDING.get(os.path.splitext(path)[1].lower(), "file"), path)

@@ -1,0 +1,186 @@
+"""A pipe's sources, added to its plan: merged, or read by its SQL."""
+
+import asyncio
+import os
+import re
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+from msgspec.structs import replace
+
+from dynamop.engine.command_line import arguments
+from dynamop.engine.databases.base import Database
+from dynamop.engine.estimate import Estimate
+from dynamop.engine.inputs import read_file, read_table
+from dynamop.engine.pipeline import Source
+from dynamop.engine.piping.addresses import MEMORY, Address
+from dynamop.engine.piping.incremental import Increment, Watched, bound_query, has_placeholder
+from dynamop.engine.plan import Plan
+from dynamop.engine.sources.chain import Chain, part_cursors
+from dynamop.engine.sources.generated import GeneratedReader
+from dynamop.engine.sources.records import RecordSource
+from dynamop.engine.sources.results import ColumnarFile, DuckQuery, RowQuery, SavedSource
+from dynamop.engine.specs import PipeSpec, SinkSpec, SourceSpec
+from dynamop.files.columns import ColumnTyping
+from dynamop.files.options import ReadOptions
+from dynamop.model.errors import DynamopError, UsageError
+from dynamop.model.schema import Schema
+from dynamop.model.text import did_you_mean, shorten
+
+if TYPE_CHECKING:
+    from dynamop.dynamo.table import Table
+
+
+@dataclass
+class Inlet:
+    spec: SourceSpec
+    address: Address
+    table: "Table | None" = None
+    name: str = ""  # For titles.
+    stem: str = ""  # Its table's or file's own name: the default for an alias, and for a table to write.
+    columnar: SavedSource | None = None  # The source as a Parquet or Arrow file, if it is one.
+
+
+def check_flags(end: SourceSpec | SinkSpec, name: str, *unused: str) -> None:
+    """Refuse flags that this kind of end would ignore."""
+    bare = type(end)("-")
+    given = arguments(replace(bare, **{field: getattr(end, field) for field in unused}))[2:]
+    if given:
+        next_step = "Put each flag after the -i or -o that it is for"
+        flag = "--table" if given[0] == "-t" else given[0]
+        raise UsageError(f"Cannot use {flag} with {name}", "it has no use for it", next_step)
+
+
+def open_database(address: Address, spec: PipeSpec, folder: str, writes: bool) -> Database:
+    if address.rest == MEMORY and writes and not spec.duck_init:
+        raise UsageError(f"Cannot write {address.kind}:", "it names no file", f"Write {address.kind}:PATH")
+    if address.kind in ("duck", "sqlite") and address.rest != MEMORY:
+        there = os.path.dirname(address.rest) if writes else address.rest
+        if not os.path.exists(there):
+            raise DynamopError(f"Cannot open {address.rest}", "no such file or directory", "Check the path")
+    if address.kind == "duck":
+        from dynamop.engine.databases.duck import Duck
+
+        return Duck(address.rest, writes, spec.duck_init, folder)
+    from dynamop.engine.databases.relational import Relational
+
+    return Relational(address, writes)
+
+
+class Reading:
+    def __init__(self, plan: Plan, spec: PipeSpec, folder: str, increment: Increment | None) -> None:
+        self._plan, self._spec, self._folder, self._increment = plan, spec, folder, increment
+        self.result: SavedSource | None = None  # The whole of what is read, if that is one columnar file.
+
+    async def add(self, inlets: list[Inlet], schema: Schema | None) -> None:
+        """`schema` is the table that the items are meant for, if there is one."""
+        plan, sql = self._plan, self._spec.sql
+        first, cursors = part_cursors(plan.cursor, len(inlets) + bool(sql))
+        if sql:
+            plan.pipeline.source = Chain(await self._through_sql(sql, inlets, cursors, schema), first)
+            return
+        sources, estimates = [], []
+        for number, inlet in enumerate(inlets):
+            part = plan.part(cursors[number])
+            sources.append(await self._read(part, inlet, number, schema))
+            estimates.append(part.estimate)
+            plan.sample = plan.sample or part.sample
+        counts = [estimate.items for estimate in estimates if estimate.items is not None]
+        plan.estimate = Estimate(sum(counts) if len(counts) == len(inlets) else None)
+        plan.estimate.is_upper_bound = any(estimate.is_upper_bound for estimate in estimates)
+        plan.estimate.usage.read_units = sum(estimate.usage.read_units for estimate in estimates)
+        plan.pipeline.source = Chain(sources, first) if len(sources) > 1 else sources[0]
+        self.result = inlets[0].columnar if len(inlets) == 1 else None
+
+    async def _through_sql(
+        self, sql: str, inlets: list[Inlet], cursors: list[str | None], schema: Schema | None
+    ) -> list[Source]:
+        from dynamop.engine.databases.duck import Duck
+        from dynamop.engine.sources.sql_inputs import SqlInput, inner_cursor
+
+        plan, spec = self._plan, self._spec
+        duck, query = Duck(MEMORY, False, spec.duck_init, self._folder), bound_query(sql, self._folder)
+        duck.check_query(query)
+        inputs: dict[str, SqlInput] = {}
+        for number, inlet in enumerate(inlets):
+            spooled, cursor = inner_cursor(cursors[number])
+            part = plan.part(cursor)
+            part.spec = replace(part.spec, limit=None, steps=())  # Both are for the query's result.
+            source = await self._read(part, inlet, number, None)
+            if inlet.columnar:
+                source, inlet.columnar.as_items = inlet.columnar, False
+            alias = inlet.spec.alias or re.sub(r"\W", "_", inlet.stem) or "items"
+            if alias.lower() in inputs:
+                raise UsageError(
+                    f"Cannot call two sources {alias}", "SQL needs a name for each", "Add --alias"
+                )
+            keys = inlet.table.schema.key_names if inlet.table else ()
+            inputs[alias.lower()] = SqlInput(source, alias, number, spooled, keys)
+            plan.estimate.usage.read_units += part.estimate.usage.read_units
+        self.result = result = DuckQuery(duck, query, "sql", cursors[-1], spec.limit)
+        result.inputs, result.typing = tuple(inputs.values()), self._typing(plan, ReadOptions(), schema)
+        plan.facts.append(("SQL", shorten(" ".join(sql.split()), 200)))
+        return [*inputs.values(), result]
+
+    @staticmethod
+    def _typing(plan: Plan, options: ReadOptions, schema: Schema | None) -> ColumnTyping:
+        return ColumnTyping(options, None if plan.has_steps else schema)
+
+    async def _read(self, part: Plan, inlet: Inlet, number: int, schema: Schema | None) -> Source:
+        end, address = inlet.spec, inlet.address
+        increment = self._increment if number == 0 else None
+        if inlet.table:
+            inlet.name = inlet.stem = inlet.table.name
+            check_flags(end, inlet.name, "query", "table", "reading")
+            selection = increment.narrowed(end.selection) if increment else end.selection
+            read_table(part, inlet.table, selection, consistent=bool(increment))
+        elif address.is_database:
+            await self._read_database(part, inlet, number, schema)
+        elif address.kind == "generate" and re.fullmatch(r"[0-9][0-9_,]{0,17}", address.rest):
+            reader = GeneratedReader(int(re.sub("[_,]", "", address.rest)))
+            inlet.name, inlet.stem = reader.name, "generate"
+            check_flags(end, inlet.name, "query", "table", "reading", "selection")
+            part.pipeline.source, part.estimate = RecordSource(reader, part.cursor), Estimate(reader.count)
+        elif address.kind == "file":
+            await self._read_file(part, inlet, schema)
+        else:
+            next_step = "Give a file, dynamodb:TABLE, a database, or generate:N with a whole number"
+            raise UsageError(f"Cannot read {address.kind}:{address.rest}", "it is not a source", next_step)
+        if not increment:
+            return part.pipeline.source
+        increment.belongs_to(" ".join([inlet.name, *arguments(end.selection)]))
+        inlet.columnar = None
+        return Watched(part.pipeline.source, increment, filters=not has_placeholder(end.query))
+
+    async def _read_file(self, part: Plan, inlet: Inlet, schema: Schema | None) -> None:
+        end, path = inlet.spec, inlet.address.rest
+        check_flags(end, os.path.basename(path), "query", "table", "selection")
+        options = replace(end.reading, input_format=end.reading.input_format or inlet.address.format)
+        reader = await read_file(part, path, options, schema)
+        inlet.name, inlet.stem = reader.name, reader.name.partition(".")[0]
+        if reader.is_columnar and os.path.isfile(path) and part.spec.limit is None:
+            inlet.columnar = ColumnarFile(path, part.cursor)
+
+    async def _read_database(self, part: Plan, inlet: Inlet, number: int, schema: Schema | None) -> None:
+        end = inlet.spec
+        database = await asyncio.to_thread(open_database, inlet.address, self._spec, self._folder, False)
+        check_flags(end, database.label, "selection", "reading", *(["table"] if end.query else []))
+        tables, table = await asyncio.to_thread(database.table_names), end.table
+        if not end.query:
+            table = table or (tables[0] if len(tables) == 1 else None)
+            if not table or not await asyncio.to_thread(database.has_table, table):
+                cause = f"it has no table {table}" if table else "nothing says what to read"
+                choices = f"Give --query, or --table with one of: {shorten(', '.join(tables), 200) or 'none'}"
+                raise UsageError(
+                    f"Cannot read {database.label}", cause, did_you_mean(table or "", tables, choices)
+                )
+        query = bound_query(end.query, self._folder) if end.query else [database.select_all(str(table))]
+        inlet.name = f"{table} in {database.label}" if table else database.label
+        inlet.stem = (table or "").rpartition(".")[2]
+        kind = DuckQuery if inlet.address.kind == "duck" else RowQuery
+        part.pipeline.source = source = kind(database, query, str(number), part.cursor, part.spec.limit)
+        if isinstance(source, DuckQuery):
+            source.database.check_query(query)
+            source.typing, inlet.columnar = self._typing(part, end.reading, schema), source
+        part.subjects[f"the database of input {number + 1}"] = database.label
+        part.facts.append(("Reads", inlet.name + (f": {shorten(end.query, 200)}" if end.query else "")))

@@ -1,0 +1,176 @@
+"""A pipe's outputs, added to its plan."""
+
+import asyncio
+import os
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+from msgspec.structs import replace
+
+from dynamop.engine.command_line import short_path
+from dynamop.engine.databases.base import REPLACING, STRATEGIES
+from dynamop.engine.outputs import write_file, write_table
+from dynamop.engine.pipeline import Sink
+from dynamop.engine.piping.addresses import Address, full_path
+from dynamop.engine.piping.incremental import Increment
+from dynamop.engine.piping.reading import check_flags, open_database
+from dynamop.engine.plan import SECOND_BACKUP, Plan
+from dynamop.engine.sinks.branches import Branches
+from dynamop.engine.sinks.checksum import ChecksumSink
+from dynamop.engine.sinks.database import DatabaseSink
+from dynamop.engine.sinks.table import TableSink
+from dynamop.engine.sources.results import ColumnarFile, SavedSource
+from dynamop.engine.specs import PipeSpec, SinkSpec
+from dynamop.engine.stores import store_for
+from dynamop.files.formats import output_format
+from dynamop.files.options import WriteOptions, listed_names
+from dynamop.files.stores import DISK
+from dynamop.model.errors import UsageError
+from dynamop.model.text import plural
+
+if TYPE_CHECKING:
+    from dynamop.dynamo.table import Table
+
+_EFFECTS = {
+    "append": "rows are added",
+    "upsert": "rows are added, or updated by {key}",
+    "truncate": "its rows are replaced",
+    "recreate": "it is dropped and made anew",
+}
+
+
+@dataclass
+class Outlet:
+    spec: SinkSpec
+    address: Address
+    table: "Table | None" = None
+
+    @property
+    def options(self) -> WriteOptions:
+        return replace(self.spec.writing, format=self.spec.writing.format or self.address.format)
+
+    def takes_columns(self, result: SavedSource) -> bool:
+        kind, options = self.address.kind, self.options
+        if kind == "file":
+            is_whole = not (options.columns or self.address.rest.endswith("/"))
+            return is_whole and output_format(self.address.rest, options) in ("parquet", "arrow")
+        if kind == "duck":  # A row without its key is rejected, which only an item can be.
+            from dynamop.files.arrow_files import is_parquet
+
+            is_arrow = isinstance(result, ColumnarFile) and not is_parquet(result.path)
+            return not (options.columns or self.spec.key or is_arrow)
+        return kind == "null"
+
+
+def strategy_of(end: SinkSpec, default: str) -> str:
+    strategy = (end.strategy or default).lower()
+    if strategy not in STRATEGIES:
+        next_step = f"Choose from {', '.join(STRATEGIES)}"
+        raise UsageError(f"Cannot use --strategy {end.strategy}", "there is none", next_step)
+    return strategy
+
+
+class Writing:
+    keys: tuple[str, ...] = ()  # What identifies the items, if that is known.
+    default_table = ""
+    result: SavedSource | None = None  # Set when the rows never become items.
+
+    def __init__(self, plan: Plan, spec: PipeSpec, folder: str, increment: Increment | None) -> None:
+        self._plan, self._spec, self._folder, self._increment = plan, spec, folder, increment
+        self.branches = Branches()
+        self.databases: list[DatabaseSink] = []
+
+    async def add(self, outlet: Outlet) -> None:
+        plan, end, address = self._plan, outlet.spec, outlet.address
+        before = len(plan.pipeline.sinks)
+        if outlet.table:
+            name = await self._write_table(end, outlet.table)
+        elif address.is_database:
+            name = await self._write_database(end, address)
+        else:
+            name = os.path.basename(address.rest) if address.kind == "file" else f"{address.kind}:"
+            check_flags(
+                end, name, "table", "key", "strategy", "create", *["writing"] * (address.kind != "file")
+            )
+            name = self._write_other(outlet) or name
+        sinks, plan.pipeline.sinks[before:] = plan.pipeline.sinks[before:], []
+        self.branches.add(name, [Sink()] if self._spec.dry_run and not outlet.table else sinks)
+
+    def _write_other(self, outlet: Outlet) -> str | None:
+        plan, kind, path = self._plan, outlet.address.kind, outlet.address.rest
+        if kind == "file":
+            name = write_file(plan, path, outlet.options, self.keys)
+            if result := self.result:
+                from dynamop.engine.sinks.columnar import ColumnarSink
+
+                store, form = store_for(plan, path), output_format(path, outlet.options)
+                plan.pipeline.sinks[-1] = ColumnarSink(
+                    path, store, plan.workspace.jobs, form, lambda: result.path
+                )
+            return name
+        if kind == "checksum":
+            DISK.check_destination(path := full_path(path or "-", self._folder))
+            plan.pipeline.sinks.append(ChecksumSink(path))
+            plan.facts.append(("Writes", f"a checksum, to {'stdout' if path == '-' else short_path(path)}"))
+        elif kind == "null":
+            plan.pipeline.sinks.append(Sink())
+            plan.facts.append(("Writes", "nothing"))
+        else:
+            raise UsageError(f"Cannot write {kind}:", "it is only a source", "Give it after -i")
+        return None
+
+    async def _write_table(self, end: SinkSpec, table: "Table") -> str:
+        plan, spec = self._plan, self._spec
+        check_flags(end, table.name, "table", "writing")
+        if strategy_of(end, "upsert") != "upsert":
+            cause, next_step = "a DynamoDB table is only upserted", "To empty it first, use dynamop delete"
+            raise UsageError(f"Cannot use --strategy {end.strategy}", cause, next_step)
+        before, is_second = len(plan.pipeline.sinks), plan.changed is not None
+        await write_table(plan, table, "replace", not spec.no_backup, spec.dry_run)
+        for sink in plan.pipeline.sinks[before:]:
+            if is_second and isinstance(sink, TableSink):
+                sink.backup = SECOND_BACKUP
+        return table.name
+
+    async def _write_database(self, end: SinkSpec, address: Address) -> str:
+        plan, increment = self._plan, self._increment
+        database = await asyncio.to_thread(open_database, address, self._spec, self._folder, True)
+        check_flags(
+            replace(end, writing=replace(end.writing, columns=())), database.label, "create", "writing"
+        )
+        table, key = end.table or self.default_table, listed_names([end.key]) if end.key else self.keys
+        strategy = strategy_of(end, "upsert" if increment else "append")
+        faults = {
+            ("nothing names its table", "Add --table NAME"): not table,
+            ("an upsert needs to know which rows are the same", "Add --key A,B"): strategy == "upsert"
+            and not key,
+            ("it cannot roll back a DROP if the load fails", "Use --strategy truncate"): strategy
+            == "recreate"
+            and not database.rolls_back_ddl,
+            ("runs with --cursor overlap, so append would repeat rows", "Use --strategy upsert"): increment
+            and strategy == "append",
+            (
+                f"{strategy} would leave only the new rows",
+                "Use --strategy upsert, or delete the state file",
+            ): increment and increment.start is not None and strategy in REPLACING,
+        }
+        for (cause, next_step), holds in faults.items():
+            if holds:
+                raise UsageError(f"Cannot write {database.label}", cause, next_step)
+        database.check_names([table.rpartition(".")[2]])
+        only = listed_names(end.writing.columns)
+        sink = DatabaseSink(database, len(self.databases), table, strategy, key, only)
+        if result := self.result:
+            sink.parquet = lambda: result.path
+        if increment:
+            sink.columns |= set(increment.state.columns.get(sink.name, ()))
+        exists = await asyncio.to_thread(database.has_table, table)
+        effect = _EFFECTS[strategy].format(key=", ".join(key)) if exists else "it is created"
+        plan.facts.append(("Writes", f"{sink.name}: {effect}, all in one transaction at the end"))
+        if exists and strategy in REPLACING and not (plan.folder or self._spec.force or self._spec.dry_run):
+            rows = plural(await asyncio.to_thread(database.count, table), "row")
+            plan.warnings.append(f"{sink.name} has {rows}, which will be deleted. That cannot be undone.")
+        plan.subjects[f"the database of output {len(self.databases) + 1}"] = sink.name
+        plan.pipeline.sinks.append(sink)
+        self.databases.append(sink)
+        return sink.name

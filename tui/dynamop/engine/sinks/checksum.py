@@ -1,0 +1,69 @@
+"""A checksum of items that ignores their order, and how their attributes, sets and numbers are spelt."""
+
+import hashlib
+from decimal import Context, Decimal
+from typing import Any
+
+import orjson
+
+from dynamop.engine.page import Page
+from dynamop.engine.pipeline import Sink
+from dynamop.engine.run import Run
+from dynamop.files.output import Output
+from dynamop.model.values import Value
+
+_EXACT = Context(prec=40)
+
+
+def _number(text: str) -> str:
+    return str(Decimal(text).normalize(_EXACT) or 0)
+
+
+def _normalise(values: Any) -> None:
+    value: Value
+    for value in values:
+        if "S" in value:
+            continue
+        ((kind, body),) = value.items()
+        if kind == "N":
+            value[kind] = _number(body)
+        elif kind in ("M", "L"):
+            _normalise(body.values() if kind == "M" else body)
+        elif kind in ("SS", "NS", "BS"):
+            value[kind] = sorted(map(_number, body) if kind == "NS" else body)
+
+
+def sum_of(items: list[bytes]) -> int:
+    """A sum, as XOR would let two copies of an item cancel out."""
+    total = 0
+    for item in map(orjson.loads, items):
+        _normalise(item.values())
+        total += int.from_bytes(hashlib.sha256(orjson.dumps(item, option=orjson.OPT_SORT_KEYS)).digest())
+    return total
+
+
+class ChecksumSink(Sink):
+    acts_only_on_commit = True
+
+    def __init__(self, path: str) -> None:
+        self._path = path
+        self._sums: dict[int, int] = {}
+
+    async def open(self, run: Run, mark: Any) -> None:
+        self._workers, self._total = run.workers, int(mark or "0", 16)
+
+    async def write(self, page: Page) -> None:
+        self._sums[id(page)] = await self._workers.call(sum(map(len, page.items)), sum_of, page.items)
+
+    async def commit(self, page: Page) -> None:
+        self._total = (self._total + self._sums.pop(id(page))) % 2**256
+
+    def mark(self) -> str:
+        return f"{self._total:064x}"
+
+    async def close(self, complete: bool) -> None:
+        if complete:
+            output = Output(self._path)
+            output.replace(None)
+            output.write(f"{self.mark()}\n".encode())
+            output.close(complete=True)

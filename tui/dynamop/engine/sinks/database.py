@@ -1,0 +1,160 @@
+"""Loading a database's table: all of the job's items in one transaction, or none of them.
+
+Pages go to a spool, which is what the checkpoint vouches for, so a job stops and resumes as any other.
+"""
+
+import asyncio
+import contextlib
+import re
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+import msgspec
+import orjson
+
+from dynamop.engine.databases.base import REPLACING, Database, Load, Stopped
+from dynamop.engine.jobs.folder import write_atomically
+from dynamop.engine.page import Page, Skip
+from dynamop.engine.pipeline import Sink
+from dynamop.engine.run import Run
+from dynamop.engine.spool import RowSpool, interruptible
+from dynamop.files.census import Census, Tally, split_attributes
+from dynamop.model.errors import DynamopError
+
+_has_nul = re.compile(rb"(?<!\\)(?:\\\\)*\\u0000").search
+
+
+class _Receipt(msgspec.Struct):
+    """Written around the commit, which no checkpoint can be part of."""
+
+    loaded: int | None = None  # Bytes of the spool.
+    is_committing: bool = False
+
+
+def _faults(items: list[bytes], key: tuple[str, ...], refuses_nul: bool) -> dict[int, Skip | str]:
+    faults: dict[int, Skip | str] = {}
+    for at, item in enumerate(items):
+        attributes = split_attributes(item) if key else {}
+        for name in key:
+            if name not in attributes or bytes(attributes[name]).startswith(b'{"NULL"'):
+                faults[at] = f"it has no {name}, which is the table's key"
+        if refuses_nul and b"\\u0000" in item and _has_nul(item):
+            faults[at] = "it has a NUL character, which PostgreSQL cannot hold"
+    return faults
+
+
+def _picked(items: list[bytes], names: tuple[str, ...]) -> list[bytes]:
+    return [orjson.dumps({n: item[n] for n in names if n in item}) for item in map(orjson.loads, items)]
+
+
+class DatabaseSink(Sink):
+    acts_only_on_commit = True
+    parquet: Callable[[], str] | None = None  # Gives the rows as a file, when they never become items.
+
+    def __init__(
+        self,
+        database: Database,
+        number: int,
+        table: str,
+        strategy: str,
+        key: tuple[str, ...],
+        only: tuple[str, ...],
+    ) -> None:
+        self._database, self._number, self._strategy = database, number, strategy
+        self._table, self._key, self._only = table, key, only and tuple(dict.fromkeys((*key, *only)))
+        self.name = f"{table} in {database.label}"
+        self.columns = set(only)  # Set by every upsert, even if no item of this job has them.
+        self._encoded: dict[int, tuple[bytes, Census]] = {}
+
+    async def open(self, run: Run, mark: Any) -> None:
+        self._run, self._receipt_path = run, run.folder.path / f"loaded-{self._number}.json"
+        self._receipt = _Receipt()
+        if self._receipt_path.exists():
+            self._receipt = msgspec.json.decode(self._receipt_path.read_bytes(), type=_Receipt)
+        is_repeatable = self._strategy == "upsert" or (
+            self._strategy in REPLACING and not self._receipt.loaded
+        )
+        if self._receipt.is_committing and not is_repeatable:
+            cause = "the job ended just as it committed, so the rows may be there already"
+            next_step = f"Look at the table. If they are not, delete {self._receipt_path} and resume"
+            raise DynamopError(f"Will not load {self.name} again", cause, next_step)
+        path = str(run.folder.path / f"spool-load-{self._number}")
+        self._spool = RowSpool(path, run.workers, self._only or self._key)
+        await self._spool.open(mark or 0, self._receipt.loaded or 0)
+
+    async def write(self, page: Page) -> None:
+        call, size = self._run.workers.call, sum(map(len, page.items))
+        if self._only:
+            page.items = await call(size, _picked, page.items, self._only)
+        page.remove(_faults(page.items, self._key, not self._database.holds_nul))
+        self._encoded[id(page)] = await self._spool.encode(page.items)
+
+    async def commit(self, page: Page) -> None:
+        data, census = self._encoded.pop(id(page))
+        if census.keys() - self._spool.census.keys():
+            self._database.check_names(self._spool.census | census)
+        self._spool.add(len(page.items), data, census)
+
+    def mark(self) -> int:
+        return self._spool.size
+
+    def sync(self) -> None:
+        self._spool.sync()
+
+    async def close(self, complete: bool) -> None:
+        self.sync()
+        notes, waiting = self._run.checkpoint.counts.notes, f"did not reach {self.name}, which is unchanged"
+        if self._spool.rows:
+            notes[waiting] = self._spool.rows
+        if complete and self._receipt.loaded != self._spool.size:
+            await self._load_unless_stopped()
+        if self._receipt.loaded == self._spool.size:
+            notes.pop(waiting, None)
+        self.columns |= self._spool.census.keys()
+
+    def _check(self) -> None:
+        if self._database.interrupted.is_set():
+            raise Stopped
+
+    def _save(self, receipt: _Receipt) -> None:
+        write_atomically(self._receipt_path, msgspec.json.encode(receipt))
+        self._receipt = receipt
+
+    def _load(self) -> None:
+        spool, loaded = self._spool, self._receipt.loaded
+        columns = spool.columns() if spool.rows else []
+        if columns and self._strategy == "upsert":
+            columns += [(name, Tally("NULL")) for name in sorted(self.columns - dict(columns).keys())]
+
+        def before_commit() -> None:
+            self._check()
+            self._save(_Receipt(loaded, is_committing=True))
+
+        # After a --limit, the rest is added to what the first load left.
+        strategy = "append" if loaded is not None and self._strategy in REPLACING else self._strategy
+        load = Load(
+            self._table,
+            strategy,
+            self._key,
+            columns,
+            partial(spool.rendered, self._check),
+            f"{spool.path}.parquet",
+            before_commit,
+            self.parquet() if self.parquet else None,
+        )
+        self._database.load(load)
+        self._save(_Receipt(spool.size))
+
+    async def _load_unless_stopped(self) -> None:
+        run = self._run
+        loading = asyncio.create_task(interruptible(self._load, self._database.interrupt))
+        while not (loading.done() or run.stopping.is_set() or run.folder.control().stop):
+            await asyncio.wait([loading], timeout=0.2)
+        if loading.done():
+            return loading.result()
+        loading.cancel()
+        with contextlib.suppress(asyncio.CancelledError):
+            await loading
+        run.reason = "interrupted"
+        return None

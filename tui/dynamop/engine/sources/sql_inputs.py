@@ -1,0 +1,99 @@
+"""The sources of --sql, each made into a view that DuckDB can read."""
+
+import asyncio
+from contextlib import aclosing
+from functools import partial
+from typing import TYPE_CHECKING, Any
+
+import msgspec
+import orjson
+
+from dynamop.dynamo.pacing import Bucket
+from dynamop.engine.databases.base import Stopped
+from dynamop.engine.databases.duck import Duck, parquet_scan, write_parquet
+from dynamop.engine.page import Counts, Page
+from dynamop.engine.pipeline import Pages, Source
+from dynamop.engine.sources.results import SavedSource, WrappedSource
+from dynamop.engine.spool import RowSpool
+from dynamop.files.arrow_files import convert, is_parquet
+from dynamop.files.census import Tally
+from dynamop.model.errors import DynamopError
+from dynamop.model.rate import parse_rate
+
+if TYPE_CHECKING:
+    from dynamop.engine.run import Run
+
+
+class _Cursor(msgspec.Struct):
+    spooled: int
+    at: msgspec.Raw
+
+
+def inner_cursor(cursor: str | None) -> tuple[int, str | None]:
+    """The size of an input's spool, and its source's own cursor."""
+    parsed = cursor and msgspec.json.decode(cursor, type=_Cursor)
+    return (parsed.spooled, bytes(parsed.at).decode()) if parsed else (0, None)
+
+
+class SqlInput(WrappedSource):
+    """Its pages carry only a position and rejects: what a job counts as read is the query's rows."""
+
+    def __init__(self, source: Source, alias: str, number: int, spooled: int, keys: tuple[str, ...]) -> None:
+        super().__init__(source)
+        self.alias, self.start, self._number, self._keys = alias, (spooled, source.start), number, keys
+        self._file = source if isinstance(source, SavedSource) and not source.as_items else None
+        self._spool: RowSpool | None = None
+
+    def cursor(self, position: tuple[int, Any]) -> str:
+        at = orjson.Fragment(self.source.cursor(position[1]))
+        return orjson.dumps({"spooled": position[0], "at": at}).decode()
+
+    def _path(self, run: "Run") -> str:
+        return str(run.folder.path / f"spool-input-{self._number}")
+
+    async def pages(self, run: "Run") -> Pages:
+        if self._file:
+            return
+        spool = self._spool = RowSpool(self._path(run), run.workers, self._keys)
+        await spool.open(self.start[0])
+        pace = Bucket()
+        async with aclosing(self.source.pages(run)) as pages:
+            async for page in pages:
+                rate = parse_rate(run.checkpoint.rate or "max")
+                pace.rate = rate.amount if rate.unit == "" else None
+                await pace.take(len(page.items))
+                spool.add(len(page.items), *await spool.encode(page.items))
+                await asyncio.to_thread(spool.sync)
+                counts = Counts(read=len(page.rejects), scanned=page.counts.scanned, notes=page.counts.notes)
+                counts.note(f"of {self.alias} went into the query", len(page.items))
+                yield Page([], [], (spool.size, page.position), page.progress, counts, rejects=page.rejects)
+
+    async def finish(self, run: "Run") -> None:
+        self._parquet = f"{self._path(run)}.parquet"
+        if self._file:
+            await self._file.make(run)
+        elif self._spool is None:  # An earlier run read it.
+            self._spool = RowSpool(self._path(run), run.workers, self._keys)
+            await self._spool.open(None)
+
+    def view(self, duck: Duck) -> str:
+        """Blocks."""
+        if self._file:
+            if is_parquet(self._file.path):
+                return f"FROM {parquet_scan(self._file.path)}"
+            convert(self._file.path, self._parquet, to_parquet=True)
+            return f"FROM {parquet_scan(self._parquet)}"
+
+        def check() -> None:
+            if duck.interrupted.is_set():
+                raise Stopped
+
+        assert self._spool
+        columns = self._spool.columns() or [("item", Tally("NULL"))]
+        try:
+            duck.check_names(name for name, _ in columns)
+        except DynamopError as error:
+            error.next_step = f"Export {self.alias} with --rename first, and query that file"
+            raise
+        select = write_parquet(self._parquet, columns, partial(self._spool.rendered, check))
+        return f"SELECT {select} FROM {parquet_scan(self._parquet)}"

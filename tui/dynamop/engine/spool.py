@@ -1,0 +1,133 @@
+"""Items that wait in a job's folder as plain JSON lines, until all their columns are known."""
+
+import asyncio
+import os
+from collections import deque
+from collections.abc import AsyncGenerator, Callable, Iterator
+from typing import Any, TypeVar
+
+from dynamop.engine.workers import Workers
+from dynamop.files.census import Census, Columns, Tally, census_with_nulls
+from dynamop.files.grid import MAX_COLUMNS
+from dynamop.files.output import write_all
+from dynamop.model.errors import DynamopError, os_errors
+from dynamop.model.plain import plain_line
+
+T = TypeVar("T")
+Render = Callable[[list[bytes]], Any]
+_PAGE_BYTES = 1 << 20
+_PAGE_CELLS = 500_000
+
+
+def _pages(path: str, start: int, columns: int) -> Iterator[list[bytes]]:
+    most = max(1, _PAGE_CELLS // max(1, columns))
+    with open(path, "rb", _PAGE_BYTES) as spool:
+        spool.seek(start)
+        while lines := spool.readlines(_PAGE_BYTES):
+            yield from (lines[at : at + most] for at in range(0, len(lines), most))
+
+
+async def through_spool(
+    path: str, function: Render, workers: Workers, columns: int, start: int = 0
+) -> AsyncGenerator[tuple[int, Any], None]:
+    """The number of lines and the function's result, for each page of a spool in order."""
+
+    async def call(lines: list[bytes]) -> tuple[int, Any]:
+        return len(lines), await workers.call(sum(map(len, lines)), function, lines)
+
+    calls: deque[asyncio.Task[tuple[int, Any]]] = deque()
+    try:
+        for lines in _pages(path, start, columns):
+            calls.append(asyncio.create_task(call(lines)))
+            if len(calls) > workers.count + 1:
+                yield await calls.popleft()
+        while calls:
+            yield await calls.popleft()
+    finally:
+        for task in calls:
+            task.cancel()
+        await asyncio.gather(*calls, return_exceptions=True)
+
+
+async def interruptible(work: Callable[[], T], interrupt: Callable[[], None]) -> T:
+    """Blocking work in a thread. Cancelling interrupts it and waits, so that nothing outlives the job."""
+    task = asyncio.ensure_future(asyncio.to_thread(work))
+    try:
+        return await asyncio.shield(task)
+    except asyncio.CancelledError:
+        while not task.done():
+            interrupt()
+            await asyncio.wait([task], timeout=0.1)
+        task.exception()
+        raise
+
+
+def spooled(items: list[bytes]) -> tuple[bytes, Census]:
+    lines = list(map(plain_line, items))
+    return b"\n".join([*lines, b""]), census_with_nulls(lines)
+
+
+class RowSpool:
+    """For SQL, where a null is no value: it has no say in its column's type."""
+
+    def __init__(self, path: str, workers: Workers, keys: tuple[str, ...] = ()) -> None:
+        self.path, self._workers, self._keys = path, workers, keys
+        self.census: Census = {}
+        self.size = self.start = self.rows = 0
+        self._problem = f"Cannot write {path}"
+        self._loop = asyncio.get_running_loop()
+
+    async def open(self, size: int | None, start: int = 0) -> None:
+        """Goes on at `size`, or at its end. What is before `start` has been dealt with."""
+        with os_errors(self._problem), open(self.path, "ab") as file:
+            self.size, self.start = file.tell() if size is None else size, start
+            if file.tell() < self.size:
+                raise DynamopError(f"Cannot go on with {self.path}", "it was cut short", "Run the job again")
+            file.truncate(self.size)
+        async for rows, census in through_spool(self.path, census_with_nulls, self._workers, 1, start):
+            self._count(rows, census)
+
+    def _count(self, rows: int, census: Census) -> None:
+        self.rows += rows
+        for name, tally in census.items():
+            if self.census.setdefault(name, tally).kind == "NULL":
+                self.census[name] = tally
+            elif tally.kind != "NULL":
+                self.census[name].add(tally)
+        if len(self.census) > MAX_COLUMNS:
+            cause = f"the items have over {MAX_COLUMNS:,} different attributes"
+            raise DynamopError(
+                "Cannot make columns", cause, "Leave some out with a step, or write JSON lines"
+            )
+
+    async def encode(self, items: list[bytes]) -> tuple[bytes, Census]:
+        return await self._workers.call(sum(map(len, items)), spooled, items)
+
+    def add(self, rows: int, data: bytes, census: Census) -> None:
+        self._count(rows, census)
+        with os_errors(self._problem), open(self.path, "ab", buffering=0) as file:
+            write_all(file.fileno(), data)
+        self.size += len(data)
+
+    def sync(self) -> None:
+        with os_errors(self._problem), open(self.path, "ab") as file:
+            os.fsync(file.fileno())
+
+    def columns(self) -> Columns:
+        # A Scan's order is arbitrary, while a file's is its author's.
+        names = dict.fromkeys([*self._keys, *(sorted(self.census) if self._keys else self.census)])
+        return [(name, self.census.get(name, Tally("NULL"))) for name in names]
+
+    def rendered(self, check: Callable[[], None], render: Render) -> Iterator[Any]:
+        """For a thread: each page, as the workers render it. `check` raises to end it early."""
+        pages = through_spool(self.path, render, self._workers, len(self.census), self.start)
+
+        async def following() -> Any:
+            return await anext(pages, None)
+
+        try:
+            while page := asyncio.run_coroutine_threadsafe(following(), self._loop).result():
+                check()
+                yield page[1]
+        finally:
+            asyncio.run_coroutine_threadsafe(pages.aclose(), self._loop)
