@@ -265,14 +265,15 @@ def test_a_local_cluster_is_private_and_stops_on_ctrl_c(table, proxy, home):
     assert table.items() == before
 
 
-@long
-@pytest.mark.parametrize("name", ["out/", "out.csv/", "out.parquet/"])
+@pytest.mark.parametrize("name", ["out/", *scaled([], ["out.csv/", "out.parquet/"])])
 def test_a_stopped_export_and_an_import_make_a_round_trip(cluster, table, dynamo, proxy, storage, name):
-    spec = ExportSpec(table=table.name, output=f"{storage}/{name}", cluster=cluster.address, rate="150")
+    spec = ExportSpec(
+        table=table.name, output=f"{storage}/{name}", cluster=cluster.address, rate=str(len(IDS) // 2)
+    )
 
     def started(job):
         stop = jobs.stopper(job)
-        at_call(proxy, "Scan", 40, lambda _: stop())
+        at_call(proxy, "Scan", scaled(10, 40), lambda _: stop())
 
     job = jobs.run(spec, state="stopped", started=started)
     assert 0 < job.checkpoint.counts.written < len(IDS)

@@ -38,7 +38,7 @@ class Coordinator:
         plan, run, marks = self._plan, self._run, self._run.checkpoint.marks
         self._client = await self._closing.enter_async_context(connected(plan.spec, run.folder.path))
         if marks:
-            self._ledger = msgspec.convert(marks[0], Ledger)
+            self._ledger = msgspec.convert(marks[0], Ledger, str_keys=True)
         else:
             workers = sum((await self._client.nthreads()).values())
             self._ledger = Ledger(secrets.token_hex(8), share_count(plan, workers))
