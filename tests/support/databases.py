@@ -18,6 +18,7 @@ from dynamop.engine.specs import PipeSpec, SinkSpec, SourceSpec
 from tests.support.tables import Typed
 
 POSTGRES_URL = os.environ.get("DYNAMOP_TEST_POSTGRES")
+ENDLESS = "SELECT sum(a.range * b.range) FROM range(100000000) a, range(100000) b"
 AWKWARD = [
     {
         "id": "007",

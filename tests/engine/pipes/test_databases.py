@@ -1,3 +1,5 @@
+import signal
+import subprocess
 from decimal import Decimal
 from pathlib import Path
 
@@ -7,6 +9,7 @@ from dynamop.engine.sinks.database import DatabaseSink
 from dynamop.engine.specs import SinkSpec, StepSpec
 from dynamop.files.options import WriteOptions
 from dynamop.model.errors import DynamopError, UsageError
+from tests.support import cli as command
 from tests.support import jobs
 from tests.support.databases import AWKWARD, pipe
 from tests.support.jobs import read_lines, write_lines
@@ -189,3 +192,20 @@ def test_columns_picks_what_is_loaded_and_a_changed_key_is_no_primary_key(dynamo
     sink = SinkSpec(sqlite.address, table="t", writing=WriteOptions(columns=("n,id",)))
     jobs.run(pipe(f"dynamodb:{table}", sink, steps=(StepSpec("set", "id='same'"),)))
     assert sqlite.run("SELECT * FROM t") == [(1, "same")] * 2
+
+
+def test_a_pipe_that_is_drained_after_ctrl_c_is_loaded(sqlite, home):
+    process = command.start("pipe", "-i", "-", "-o", "the.db", "-t", "t", stdin=subprocess.PIPE)
+    process.stdin.write(b'{"id":1}\n')
+    process.stdin.flush()
+    command.wait_until((home / "jobs/1/checkpoint.json").exists)
+    process.send_signal(signal.SIGINT)
+    process.stdin.write(b'{"id":2}\n')
+    assert command.finish(process).code == 130
+    assert sqlite.run("SELECT id FROM t") == [(1,), (2,)]
+
+
+def test_an_upsert_needs_no_primary_key_and_leaves_other_columns(database):
+    database.run("CREATE TABLE t (id INT, n INT, own TEXT)", "INSERT INTO t VALUES (1, 1, 'mine')")
+    load(database, [{"ID": 1, "n": 2}, {"ID": 2, "n": 3}], strategy="upsert", key="ID")
+    assert database.run("SELECT * FROM t ORDER BY id") == [(1, 2, "mine"), (2, 3, None)]

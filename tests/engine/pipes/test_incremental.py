@@ -27,6 +27,9 @@ def test_only_new_items_are_loaded_with_ties_and_those_behind_the_scan(dynamo, s
     assert sqlite.run("SELECT id, note FROM t ORDER BY id") == [(it, None) for it in table.column("id")]
     with pytest.raises(UsageError, match="only the new rows"):
         jobs.plan(pipe(f"dynamodb:{table}", sqlite.sink(strategy="truncate"), **SINCE))
+    sqlite.run("DROP TABLE t")
+    with pytest.raises(UsageError, match="it is gone"):
+        jobs.plan(spec)
     with pytest.raises(UsageError, match="of its own"):
         jobs.plan(pipe(f"dynamodb:{dynamo.table()}", sqlite.sink(), **SINCE))
 

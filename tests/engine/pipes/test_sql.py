@@ -15,10 +15,8 @@ from dynamop.model.errors import DynamopError, UsageError
 from dynamop.model.selection import Selection
 from tests.support import jobs
 from tests.support.cli import wait_until
-from tests.support.databases import AWKWARD, pipe
+from tests.support.databases import AWKWARD, ENDLESS, pipe
 from tests.support.jobs import read_lines, write_lines
-
-ENDLESS = "SELECT sum(a.range * b.range) FROM range(100000000) a, range(100000) b"
 
 
 def test_a_table_is_joined_with_a_csv(dynamo, cli):
@@ -132,3 +130,14 @@ def test_a_preview_makes_no_job_and_can_be_cancelled(dynamo, home):
 
     assert jobs.in_workspace(preview) == (["n", "gap"], [b'{"n":{"N":"1"}}', b'{"n":{"N":"2"}}'])
     assert not (home / "jobs").exists()
+
+
+def test_columns_keep_the_querys_order_and_an_empty_result_its_header(sqlite):
+    sqlite.run("CREATE TABLE t (z, a)", "INSERT INTO t VALUES (NULL, 1), (2, 3)")
+    jobs.run(
+        pipe(sqlite.source(), ["out.csv", sqlite.sink("u", key="a")], sql="SELECT z, a, NULL AS m FROM t")
+    )
+    assert Path("out.csv").read_text().split() == ["z,a,m", ",1,", "2,3,"]
+    assert sqlite.names("u") == ["z", "a"]
+    jobs.run(pipe(sqlite.source("SELECT * FROM t WHERE a > 9"), "out.csv"))
+    assert Path("out.csv").read_text().split() == ["z,a"]

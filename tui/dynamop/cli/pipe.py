@@ -28,23 +28,21 @@ class _PipeCommand(steps.SteppedCommand):
     """Gives its function `sources` and `sinks`, each built from the flags that follow it."""
 
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
-        parser = self.make_parser(ctx)
-        for option in (*parser._long_opt.values(), *parser._short_opt.values()):
-            option.action = "append" if option.action == "store" else option.action
-        values, extra, order = parser.parse_args(list(args))
+        values, extra, order = self.make_parser(ctx).parse_args(list(args))
         if extra and not ctx.resilient_parsing:  # click would print it, and it may be half of a password.
             raise click.UsageError(
                 "A word has no flag before it. Put quotes around a value with spaces.", ctx
             )
         ends: list[_End] = []
         others: list[str] = []
-        is_alone = len(values.get("input", ())) == 1 if isinstance(values.get("input"), list) else False
+        names = [flag.name for flag in order]
+        is_alone = names.count("input") == 1 and "sql" not in names
         for flag in order:
             assert isinstance(flag, click.Option) and flag.name
             words = [flag.opts[-1]] if flag.is_flag else [f"{flag.opts[-1]}={values[flag.name].pop(0)}"]
             if flag.name in _ENDS:
                 ends.append((flag.name, {}))
-            if flag.name == "filter" and is_alone and "--sql" not in args and _is_step(ends):
+            if flag.name == "filter" and is_alone and _is_step(ends):
                 others.append(words[0].replace("--filter", "--where", 1))
             elif flag.name in _SCOPED:
                 _owner(ends, flag).setdefault(flag.name, []).extend(words)

@@ -9,6 +9,7 @@ import msgspec
 import orjson
 from msgspec import Struct, inspect, structs
 
+from dynamop.engine.command_line import check_no_empty_values
 from dynamop.engine.jobs.folder import write_atomically
 from dynamop.engine.passwords import expanded, is_reference, without_passwords
 from dynamop.engine.specs import AnySpec, Spec, StepSpec
@@ -46,6 +47,7 @@ def _entries(data: Struct) -> Iterator[tuple[str, Any]]:
 
 def save_job_file(spec: Spec, path: str | Path) -> list[str]:
     """Returns the environment variables that stand for its secrets. `--force` is never saved."""
+    check_no_empty_values(spec)
     spec, variables = without_passwords(spec)
     if getattr(spec, "salt", None):
         spec, variables = structs.replace(spec, salt="${env:DYNAMOP_SALT}"), [*variables, "DYNAMOP_SALT"]

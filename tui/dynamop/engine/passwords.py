@@ -20,11 +20,11 @@ _SERVICE, _INDEX = "dynamop", "(names)"  # A keychain cannot be listed, so one e
 _is_name = re.compile(r"[A-Za-z0-9][\w.-]{0,99}", re.ASCII).fullmatch
 _REFERENCE = re.compile(r"\$\{\{?env:(?://)?(\w+)\}(?:(?<=\w\})\})?|keyring://([\w.-]+)")
 QUOTED = r"""  "(?:[^"]|"")*" | '(?:[^']|'')*' | \{(?:[^}]|\}\})*\}  """
-_KEY = r"(?:password|passwd|pwd|token|secret|odbc_connect)"
+_KEY = r"(?<!/)(?:password|passwd|pwd|token|secret|odbc_connect)"
 _IN_URL = (r"://[^:/\s]*:(.+)@", rf"[?&]\w*{_KEY}=([^&]+)")
 _IN_PAIRS = (rf"{_KEY}\s*=\s*({QUOTED}|[^;]+)",)
 _IN_WORDS = (rf"{_KEY}\s*=\s*({QUOTED}|\S+)",)
-_IN_ORACLES = r"^ora(?:cle)?:[^/=:]+/(.+)@"
+_BEFORE_HOST = r"^(?:ora|oracle|pg|mssql):[^/=:]+[/:](?!//)(.+)@"
 _IN_SQL = (
     r"://[^:/\s]*:([^\s']+)@",
     rf"(?:{_KEY}|access_key|connection_string)\s*=?\s*'((?:[^']|'')+)'",
@@ -103,7 +103,7 @@ def replace_passwords(text: str, stand_in: Callable[[str], str], is_sql: bool = 
     patterns = _IN_SQL if is_sql else _IN_URL if is_url else _IN_PAIRS if ";" in masked else _IN_WORDS
     spans = [
         match.span(1)
-        for it in (*patterns, _IN_ORACLES)
+        for it in (*patterns, _BEFORE_HOST)
         for match in re.finditer(it, masked, re.I | re.X | re.S)
     ]
     parts, done = [], 0

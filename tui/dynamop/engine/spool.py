@@ -3,7 +3,7 @@
 import asyncio
 import os
 from collections import deque
-from collections.abc import AsyncGenerator, Callable, Iterator
+from collections.abc import AsyncGenerator, Callable, Iterator, Sequence
 from typing import Any, TypeVar
 
 from dynamop.engine.workers import Workers
@@ -113,9 +113,9 @@ class RowSpool:
         with os_errors(self._problem), open(self.path, "ab") as file:
             os.fsync(file.fileno())
 
-    def columns(self) -> Columns:
+    def columns(self, order: Sequence[str] = ()) -> Columns:
         # A Scan's order is arbitrary, while a file's is its author's.
-        names = dict.fromkeys([*self._keys, *(sorted(self.census) if self._keys else self.census)])
+        names = dict.fromkeys([*order, *self._keys, *(sorted(self.census) if self._keys else self.census)])
         return [(name, self.census.get(name, Tally("NULL"))) for name in names]
 
     def rendered(self, check: Callable[[], None], render: Render) -> Iterator[Any]:

@@ -3,6 +3,7 @@
 import re
 from typing import Any
 
+import orjson
 from msgspec.structs import replace
 
 from dynamop.dynamo.creating import PlannedTable, once_active
@@ -12,9 +13,11 @@ from dynamop.engine.jobs.folder import ChangedTable
 from dynamop.engine.pipeline import Sink
 from dynamop.engine.plan import NOT_YET_MADE, Plan
 from dynamop.engine.run import Run
+from dynamop.engine.sources.spread import SpreadSource
 from dynamop.engine.specs import TwoEndedSpec
+from dynamop.files.records import Reader
 from dynamop.model.connection import Connection
-from dynamop.model.errors import UsageError
+from dynamop.model.errors import BadItem, UsageError
 from dynamop.model.schema import Capacity, Index, KeyAttribute, Schema
 
 _NEW_TABLE = Capacity(read=12_000, write=4_000)
@@ -128,3 +131,24 @@ class _Create(Sink):
                 also_changed=known(record.also_changed),
             )
         )
+
+
+def fit_records_to_table(plan: Plan, reader: Reader, table: Table) -> None:
+    """For a job whose one source is this reader, and whose one output is this table."""
+    # Without a sort key, no two items share a partition.
+    if table.schema.primary.sort and plan.spec.limit is None and not plan.has_steps:
+        plan.pipeline.source = SpreadSource(reader, plan.cursor, table.keys)
+    if table.schema.identity == NOT_YET_MADE and plan.sample:
+        _check_key_fits(table, plan.sample)
+
+
+def _check_key_fits(table: Table, sample: list[bytes]) -> None:
+    """A table's key can never change, so none is made that would refuse every record."""
+    causes = []
+    for item in sample:
+        try:
+            return table.schema.check_key(orjson.loads(item))
+        except BadItem as error:
+            causes.append(str(error))
+    cause = f"no record at the start of the input fits that key: {causes[0]}"
+    raise UsageError(f"Will not create {table.name}", cause, "Correct --key, giving a type as in id:N")

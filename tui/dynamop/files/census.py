@@ -63,6 +63,17 @@ Census = dict[str, Tally]
 Columns = list[tuple[str, Tally]]
 
 
+@dataclass(frozen=True)
+class QueryOrder:
+    """The columns as a query gave them. Its items do not tell, as a null leaves no attribute."""
+
+    names: Callable[[], list[str]] = list  # Known once it has run.
+    is_exact: bool = False  # No step has added or removed any.
+
+    def among(self, census: Census) -> list[str]:
+        return [name for name in self.names() if self.is_exact or name in census]
+
+
 def header_of(name: str, tally: Tally) -> str:
     is_odd = split_header(name) != (name, None) or needs_guard(name)
     if tally.kind in ("S", "N", "BOOL") and not (is_odd or tally.needs_type or tally.looks_like):

@@ -11,11 +11,13 @@ from dynamop.engine.piping.reading import Inlet, Reading
 from dynamop.engine.piping.writing import Outlet, Writing
 from dynamop.engine.plan import Plan
 from dynamop.engine.run import Run
+from dynamop.engine.sources.records import RecordSource
 from dynamop.engine.sources.results import ColumnarFile
 from dynamop.engine.specs import PipeSpec, SinkSpec
 from dynamop.engine.steps.catalog import ANONYMISING
 from dynamop.engine.steps.setup import add_steps, may_change
-from dynamop.engine.targets import far_connection, open_target
+from dynamop.engine.targets import far_connection, fit_records_to_table, open_target
+from dynamop.files.census import QueryOrder
 from dynamop.model.errors import UsageError
 
 _FOLDER = "the folder that it ran in"
@@ -41,6 +43,8 @@ async def prepare(plan: Plan, spec: PipeSpec) -> None:
     if len(inlets) == 1:
         writing.default_table = inlets[0].spec.alias or inlets[0].stem.replace(".", "_")
         writing.keys = () if may_change(spec.steps, source_keys) else source_keys
+    if reading.query and (spec.sql or len(inlets) == 1):
+        writing.order = QueryOrder(reading.query.column_names, is_exact=not plan.has_steps)
     if plan.has_steps:
         await add_steps(plan, source_keys, target.key_names if target else None)
         plan.sample = []
@@ -49,6 +53,9 @@ async def prepare(plan: Plan, spec: PipeSpec) -> None:
         if isinstance(result, ColumnarFile):
             plan.pipeline.source = result
         plan.facts.append(("Moves", "whole columns, which never become items"))
+    source = plan.pipeline.source
+    if len(outlets) == 1 and outlets[0].table and type(source) is RecordSource:
+        fit_records_to_table(plan, source.reader, outlets[0].table)
     for outlet in outlets:
         await writing.add(outlet)
     plan.pipeline.sinks += [*([increment] if increment else []), *writing.branches.sinks]

@@ -122,6 +122,7 @@ class Relational(Database):
             if twice := next((name for name in names if names.count(name) > 1 or not name), None):
                 cause = f"two columns are named {twice}"
                 raise DynamopError(f"Cannot query {self.label}", cause, "Name one otherwise, with AS")
+            yield names, []
             while rows := result.fetchmany(_ROWS_AT_ONCE):
                 if self.interrupted.is_set():
                     raise Stopped

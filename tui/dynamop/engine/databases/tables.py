@@ -96,11 +96,25 @@ def load_table(link: Any, load: Load) -> None:
         return
     upserts = load.strategy == "upsert"
     keys = [at for at, cell in enumerate(cells) if upserts and cell.name in load.key]
+    index = _index_for_upserts(link, table, keys) if keys and link.dialect.name == "sqlite" else None
     try:
         (_copy if link.dialect.driver == "psycopg" else _execute_many)(link, load, table, cells, keys)
     except Inexact as error:
         column = table.columns[error.args[0]]
         raise would_round(load.table, column.name, column.type.compile(link.dialect)) from None
+    if index is not None:
+        index.drop(link)
+
+
+def _index_for_upserts(link: Any, table: Any, keys: list[int]) -> Any:
+    """Without one, each row would be looked for in the whole table."""
+    columns = [table.columns[at] for at in keys]
+    primary = sa.inspect(link).get_pk_constraint(table.name, table.schema)["constrained_columns"]
+    if set(primary) == {column.name for column in columns}:
+        return None
+    index = sa.Index("dynamop_upsert", *columns)
+    index.create(link)
+    return index
 
 
 def _execute_many(link: Any, load: Load, typed: Any, cells: list[Cell], keys: list[int]) -> None:

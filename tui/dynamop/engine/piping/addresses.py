@@ -17,7 +17,7 @@ _DATABASES = {
 }
 _KINDS = {prefix: kind for kind, prefixes in _DATABASES.items() for prefix in prefixes}
 _KINDS |= {kind: kind for kind in ("dynamodb", "generate", "null", "checksum")}
-_BY_ENDING = {".duckdb": "duck", ".sqlite": "sqlite", ".sqlite3": "sqlite"}
+_BY_ENDING = {".duckdb": "duck", ".db": "sqlite", ".sqlite": "sqlite", ".sqlite3": "sqlite"}
 _file_in_pairs = re.compile(r"(?:^|;)\s*(?:data ?source|filename)\s*=\s*([^;]*)", re.IGNORECASE).search
 MEMORY = ":memory:"
 
@@ -45,7 +45,7 @@ def parse_address(text: str, folder: str) -> Address:
     kind = _KINDS.get(prefix)
     is_url = rest.startswith("//") and prefix != "s3" and re.fullmatch(r"[\w+]+", prefix)
     if is_url and prefix.partition("+")[0] in ("sqlite", "duckdb"):
-        kind, rest = _KINDS[prefix.partition("+")[0]], rest[3:]
+        kind, rest = _KINDS[prefix.partition("+")[0]], rest[2:].removeprefix("/")
     elif is_url and kind != "dynamodb":
         return Address("url", text)
     if kind in ("pg", "mssql", "ora"):

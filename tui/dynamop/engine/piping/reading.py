@@ -19,7 +19,7 @@ from dynamop.engine.plan import Plan
 from dynamop.engine.sources.chain import Chain, part_cursors
 from dynamop.engine.sources.generated import GeneratedReader
 from dynamop.engine.sources.records import RecordSource
-from dynamop.engine.sources.results import ColumnarFile, DuckQuery, RowQuery, SavedSource
+from dynamop.engine.sources.results import ColumnarFile, DuckQuery, QuerySource, RowQuery, SavedSource
 from dynamop.engine.specs import PipeSpec, SinkSpec, SourceSpec
 from dynamop.files.columns import ColumnTyping
 from dynamop.files.options import ReadOptions
@@ -70,6 +70,7 @@ def open_database(address: Address, spec: PipeSpec, folder: str, writes: bool) -
 class Reading:
     def __init__(self, plan: Plan, spec: PipeSpec, folder: str, increment: Increment | None) -> None:
         self._plan, self._spec, self._folder, self._increment = plan, spec, folder, increment
+        self.query: QuerySource | None = None  # The last that was added.
         self.result: SavedSource | None = None  # The whole of what is read, if that is one columnar file.
 
     async def add(self, inlets: list[Inlet], schema: Schema | None) -> None:
@@ -117,7 +118,7 @@ class Reading:
             keys = inlet.table.schema.key_names if inlet.table else ()
             inputs[alias.lower()] = SqlInput(source, alias, number, spooled, keys)
             plan.estimate.usage.read_units += part.estimate.usage.read_units
-        self.result = result = DuckQuery(duck, query, "sql", cursors[-1], spec.limit)
+        self.result = self.query = result = DuckQuery(duck, query, "sql", cursors[-1], spec.limit)
         result.inputs, result.typing = tuple(inputs.values()), self._typing(plan, ReadOptions(), schema)
         plan.facts.append(("SQL", shorten(" ".join(sql.split()), 200)))
         return [*inputs.values(), result]
@@ -148,7 +149,10 @@ class Reading:
             raise UsageError(f"Cannot read {address.kind}:{address.rest}", "it is not a source", next_step)
         if not increment:
             return part.pipeline.source
-        increment.belongs_to(" ".join([inlet.name, *arguments(end.selection)]))
+        name = (
+            inlet.table.schema.arn or inlet.name if inlet.table else inlet.name
+        )  # With its account and region.
+        increment.belongs_to(" ".join([name, *arguments(end.selection)]))
         inlet.columnar = None
         return Watched(part.pipeline.source, increment, filters=not has_placeholder(end.query))
 
@@ -178,7 +182,9 @@ class Reading:
         inlet.name = f"{table} in {database.label}" if table else database.label
         inlet.stem = (table or "").rpartition(".")[2]
         kind = DuckQuery if inlet.address.kind == "duck" else RowQuery
-        part.pipeline.source = source = kind(database, query, str(number), part.cursor, part.spec.limit)
+        part.pipeline.source = self.query = source = kind(
+            database, query, str(number), part.cursor, part.spec.limit
+        )
         if isinstance(source, DuckQuery):
             source.database.check_query(query)
             source.typing, inlet.columnar = self._typing(part, end.reading, schema), source

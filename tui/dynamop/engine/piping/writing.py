@@ -19,9 +19,11 @@ from dynamop.engine.sinks.branches import Branches
 from dynamop.engine.sinks.checksum import ChecksumSink
 from dynamop.engine.sinks.database import DatabaseSink
 from dynamop.engine.sinks.table import TableSink
+from dynamop.engine.sinks.tabular import TabularSink
 from dynamop.engine.sources.results import ColumnarFile, SavedSource
 from dynamop.engine.specs import PipeSpec, SinkSpec
 from dynamop.engine.stores import store_for
+from dynamop.files.census import QueryOrder
 from dynamop.files.formats import output_format
 from dynamop.files.options import WriteOptions, listed_names
 from dynamop.files.stores import DISK
@@ -73,6 +75,7 @@ def strategy_of(end: SinkSpec, default: str) -> str:
 class Writing:
     keys: tuple[str, ...] = ()  # What identifies the items, if that is known.
     default_table = ""
+    order = QueryOrder()
     result: SavedSource | None = None  # Set when the rows never become items.
 
     def __init__(self, plan: Plan, spec: PipeSpec, folder: str, increment: Increment | None) -> None:
@@ -100,6 +103,8 @@ class Writing:
         plan, kind, path = self._plan, outlet.address.kind, outlet.address.rest
         if kind == "file":
             name = write_file(plan, path, outlet.options, self.keys)
+            if isinstance(sink := plan.pipeline.sinks[-1], TabularSink):
+                sink.order = self.order
             if result := self.result:
                 from dynamop.engine.sinks.columnar import ColumnarSink
 
@@ -162,9 +167,17 @@ class Writing:
         sink = DatabaseSink(database, len(self.databases), table, strategy, key, only)
         if result := self.result:
             sink.parquet = lambda: result.path
+        sink.order, sink.drains = self.order, plan.pipeline.source.drains
         if increment:
             sink.columns |= set(increment.state.columns.get(sink.name, ()))
         exists = await asyncio.to_thread(database.has_table, table)
+        if increment and increment.state.columns.get(sink.name) and not exists:
+            cause = "it is gone, and only the new items would be loaded"
+            raise UsageError(
+                f"Cannot write {sink.name}", cause, f"Delete {self._spec.state} to load them all"
+            )
+        if increment and increment.start is not None and sink.name not in increment.state.columns:
+            plan.warnings.append(f"{sink.name} is new to {self._spec.state}, so it gets no earlier item.")
         effect = _EFFECTS[strategy].format(key=", ".join(key)) if exists else "it is created"
         plan.facts.append(("Writes", f"{sink.name}: {effect}, all in one transaction at the end"))
         if exists and strategy in REPLACING and not (plan.folder or self._spec.force or self._spec.dry_run):

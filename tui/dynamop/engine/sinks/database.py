@@ -19,7 +19,7 @@ from dynamop.engine.page import Page, Skip
 from dynamop.engine.pipeline import Sink
 from dynamop.engine.run import Run
 from dynamop.engine.spool import RowSpool, interruptible
-from dynamop.files.census import Census, Tally, split_attributes
+from dynamop.files.census import Census, QueryOrder, Tally, split_attributes
 from dynamop.model.errors import DynamopError
 
 _has_nul = re.compile(rb"(?<!\\)(?:\\\\)*\\u0000").search
@@ -50,6 +50,8 @@ def _picked(items: list[bytes], names: tuple[str, ...]) -> list[bytes]:
 
 class DatabaseSink(Sink):
     acts_only_on_commit = True
+    order = QueryOrder()
+    drains = False  # Whether the source is a pipe, which is read to its end even after Ctrl-C.
     parquet: Callable[[], str] | None = None  # Gives the rows as a file, when they never become items.
 
     def __init__(
@@ -65,6 +67,7 @@ class DatabaseSink(Sink):
         self._table, self._key, self._only = table, key, only and tuple(dict.fromkeys((*key, *only)))
         self.name = f"{table} in {database.label}"
         self.columns = set(only)  # Set by every upsert, even if no item of this job has them.
+        self._has_all = False
         self._encoded: dict[int, tuple[bytes, Census]] = {}
 
     async def open(self, run: Run, mark: Any) -> None:
@@ -95,6 +98,7 @@ class DatabaseSink(Sink):
         if census.keys() - self._spool.census.keys():
             self._database.check_names(self._spool.census | census)
         self._spool.add(len(page.items), data, census)
+        self._has_all = page.is_last
 
     def mark(self) -> int:
         return self._spool.size
@@ -107,7 +111,9 @@ class DatabaseSink(Sink):
         notes, waiting = self._run.checkpoint.counts.notes, f"did not reach {self.name}, which is unchanged"
         if self._spool.rows:
             notes[waiting] = self._spool.rows
-        if complete and self._receipt.loaded != self._spool.size:
+        if self.drains and self._has_all and self._strategy not in REPLACING:
+            await asyncio.to_thread(self._load)  # The cursor of the command that fed the pipe claims these.
+        elif complete and self._receipt.loaded != self._spool.size:
             await self._load_unless_stopped()
         if self._receipt.loaded == self._spool.size:
             notes.pop(waiting, None)
@@ -123,7 +129,7 @@ class DatabaseSink(Sink):
 
     def _load(self) -> None:
         spool, loaded = self._spool, self._receipt.loaded
-        columns = spool.columns() if spool.rows else []
+        columns = spool.columns(() if self._only else self.order.among(spool.census)) if spool.rows else []
         if columns and self._strategy == "upsert":
             columns += [(name, Tally("NULL")) for name in sorted(self.columns - dict(columns).keys())]
 

@@ -13,7 +13,7 @@ from dynamop.engine.page import Page
 from dynamop.engine.run import Run
 from dynamop.engine.sinks.staged import StagedSink
 from dynamop.engine.spool import Render, through_spool
-from dynamop.files.census import MAX_XLSX_ROWS, Census, Columns, Tally, spool_page, take_census
+from dynamop.files.census import MAX_XLSX_ROWS, Census, Columns, QueryOrder, Tally, spool_page, take_census
 from dynamop.files.columns import ColumnTyping
 from dynamop.files.formats import open_reader
 from dynamop.files.grid import MAX_COLUMNS
@@ -26,6 +26,8 @@ from dynamop.model.errors import DynamopError, missing_extra
 
 
 class TabularSink(StagedSink):
+    order = QueryOrder()
+
     def __init__(
         self,
         path: str,
@@ -97,7 +99,7 @@ class TabularSink(StagedSink):
         # A Scan's order is arbitrary, while a file's is its author's.
         others = sorted(self._census) if self._keys else self._census
         keys = [key for key in self._keys if key in self._census or not self._census]
-        names = self._only or dict.fromkeys([*keys, *others])
+        names = self._only or dict.fromkeys([*keys, *self.order.among(self._census), *others])
         return [(name, self._census.get(name, Tally("S"))) for name in names]
 
     async def fill(self, draft: str) -> None:

@@ -16,7 +16,7 @@ from dynamop.engine.page import Counts, Page
 from dynamop.engine.pipeline import Pages, Source
 from dynamop.engine.sources.records import RecordPosition, RecordSource
 from dynamop.engine.spool import interruptible
-from dynamop.files.records import Batch, Reader
+from dynamop.files.records import Batch, Column, Reader
 from dynamop.files.stores import DISK
 from dynamop.model.errors import BadItem, os_errors
 
@@ -79,6 +79,9 @@ class QuerySource(SavedSource):
         self.database, self.query, self.name, self.most = database, query, name, most
         self.can_resume = most is None
 
+    def column_names(self) -> list[str]:
+        return [column.name for column in self.reader.columns]
+
     def save(self, path: str) -> None:
         raise NotImplementedError
 
@@ -125,7 +128,10 @@ class RowQuery(QuerySource):
         left = self.most
         with open(path, "wb") as file, closing(self.database.rows(self.query)) as batches:  # type: ignore[type-var]
             for names, rows in batches:
-                pickle.dump([_record(names, row) for row in rows[:left]], file)
+                if not file.tell():
+                    pickle.dump(names, file)
+                if rows:
+                    pickle.dump([_record(names, row) for row in rows[:left]], file)
                 if left is not None and (left := left - len(rows)) <= 0:
                     break
 
@@ -150,10 +156,14 @@ def _item(record: bytes | tuple[str, str]) -> bytes:
 class _RowReader(Reader):
     def __init__(self, path: str) -> None:
         self._path, self._bytes, self.convert = path, os.path.getsize(path), _item
+        with open(path, "rb") as file:
+            self.columns = [Column(name, "JSON", "from the query", ()) for name in pickle.load(file)]
+            self._start = file.tell()
 
     def batches(self) -> Iterator[Batch]:
         first = 1
         with open(self._path, "rb") as file:
+            file.seek(self._start)
             while file.tell() < self._bytes:
                 records = pickle.load(file)
                 places = range(first, first := first + len(records))
