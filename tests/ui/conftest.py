@@ -90,7 +90,9 @@ class User:
 
 
 @pytest.fixture
-def opens():
+def opens(monkeypatch):
+    monkeypatch.setenv("DEBUG", "1")  # A fault in an action fails the test, instead of showing a dialog.
+
     @contextlib.asynccontextmanager
     async def open_screen(table=None, size=(80, 24), read_only=False, demo=False, sees=None, **selection):
         launch = Launch(Connection(read_only=read_only), table and str(table), Selection(**selection), demo)

@@ -81,7 +81,7 @@ async def test_errors_and_jobs_stay_text(opens, awkward):
 async def test_random_keys_never_crash_it(opens, awkward, proxy, monkeypatch, read_only):
     # Random text must never become a shell command, an address or a path outside this test's folder.
     monkeypatch.setenv("VISUAL", "true")
-    unsafe = {"!", "c", ":", "ctrl+p", "ctrl+c", "/", "Y", "M"}
+    unsafe = {"!", "c", ":", "ctrl+p", "ctrl+c", "/", "Y", "M", "Q", "e", "i"}
     keys = sorted(
         {key for actions in ACTIONS.values() for a in actions for key in a.keys.split(",") if key} - unsafe
     )

@@ -83,6 +83,37 @@ async def test_marked_items_are_moved_and_a_query_is_copied_with_steps(opens, pe
     assert people.count() == 59
 
 
+async def test_sql_over_the_query_is_shown_and_exported(opens, people):
+    async with opens(people, filter="n < 5") as user:
+        await user.presses("Q")
+        await user.types("SELECT nope FROM items")
+        await user.presses("enter")
+        await user.sees("nope", "Cannot")
+        await user.presses("ctrl+u")
+        await user.types("SELECT team, sum(n) AS total FROM items GROUP BY 1 ORDER BY 1")
+        await user.presses("enter")
+        await user.sees("2 rows", "▸blue     6")
+        await user.presses("e")
+        await user.sees("dynamop pipe")
+        await user.presses("enter")
+        await user.waits_for_job(1)
+    assert Path("result.csv").read_text("utf-8-sig").split() == ["team,total", "blue,6", "red,4"]
+
+
+async def test_a_dialog_saves_its_job_for_later(opens, people, cli):
+    async with opens(people, filter="n < 5") as user:
+        await user.presses("e", "up", "up")
+        await user.types("local")
+        await user.sees("Cannot")  # A cluster writes a folder of parts.
+        await user.presses("ctrl+u")
+        await user.sees("Command")
+        await user.presses("ctrl+s", "enter")
+        await user.sees("dynamop run export.yaml")
+        assert user.jobs() == []
+    cli("run", "export.yaml")
+    assert len(read_lines(f"{people}.jsonl")) == 5
+
+
 async def test_a_command_runs_for_each_item_and_its_output_can_be_read(opens, people):
     async with opens(people, filter="n = 7") as user:
         await user.presses("!")

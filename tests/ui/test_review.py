@@ -28,7 +28,7 @@ async def test_n_d_q_deletes_the_second_page_and_resuming_starts_at_the_third(op
         await user.presses("n")
         await user.sees("Page 2 of 4", "▸p016")
         await user.approves_page()
-        await user.sees("Page 3 of 4  ✓ ✗ ▶ ·", "16 deleted, 16 kept", "▸p032")
+        await user.sees("Page 3 of 4  ○ ● ▶ ·", "16 deleted, 16 kept", "▸p032")
         await user.presses("q")
         await user.sees("Stopped at page 3", '{"id":"p031"}', "dynamop resume 1")
         assert remaining(people) == [*range(PAGE), *range(2 * PAGE, 60)]
@@ -77,6 +77,19 @@ async def test_sparing_an_item_then_all_after_typing_the_name(opens, people):
         await user.waits_for_job(1)
         await user.sees("29 deleted, 1 kept", "1 of 31 read")
     assert remaining(people) == [0, 2, 3, *range(4, 60, 2)]
+
+
+async def test_a_spared_item_stays_spared_after_a_stop(opens, people):
+    async with opens(people, filter="n < 4") as user:
+        await user.presses("D")
+        await user.sees("4 items")
+        await user.presses("down", "s", "q")
+        await user.sees("Stopped at page 1")
+        await user.presses("r")
+        await user.sees("3 items")
+        await user.approves_page()
+        await user.sees("3 deleted, 1 kept")
+    assert remaining(people)[:2] == [1, 4]
 
 
 async def test_an_item_that_stops_matching_while_it_is_shown_stays(opens, people):

@@ -59,6 +59,7 @@ SCOPE_TITLES = {
     "review": "The review",
     "form": "A dialog",
     "plan": "A job's dialog",
+    "sql": "The SQL view",
     "editor": "The editor",
     "confirm": "A question",
     "picker": "A list to choose from",
@@ -97,6 +98,7 @@ ACTIONS: dict[str, tuple[Action, ...]] = {
         Action("bulk.copy", "Y", "Copy the marked items or the query to another table"),
         Action("bulk.move", "M", "Move the marked items or the query to another table", writes=True),
         Action("bulk.execute", "!", "Run a shell command for each marked item or item of the query"),
+        Action("sql.show", "Q", "Run SQL over the query's items"),
         Action("transfer.import_as_new", "", "Import a file into a new table", writes=True),
         Action("refresh", "R,f5", "Run the query again, and list the tables again"),
         Action("queries.recall", "H", "Recall a past or named query"),
@@ -177,7 +179,14 @@ ACTIONS: dict[str, tuple[Action, ...]] = {
         Action("scroll(-1)", "pageup", "Scroll up"),
         Action("cancel", "escape", "Cancel", "Cancel"),
     ),
-    "plan": (Action("copy_command", "ctrl+y", "Copy the equivalent command", "Copy command"),),
+    "plan": (
+        Action("copy_command", "ctrl+y", "Copy the equivalent command", "Copy command"),
+        Action("save_job", "ctrl+s", "Save it as a job file for dynamop run", "Save job"),
+    ),
+    "sql": (
+        Action("sql.export", "e", "Export the whole result", "Export"),
+        Action("edit_sql", "/", "Edit the SQL", "SQL"),
+    ),
     "editor": (
         Action("save", "ctrl+s", "Show the changes, then save them", "Review and save"),
         Action("external", "ctrl+o", "Edit in $EDITOR", "$EDITOR"),

@@ -4,6 +4,7 @@ import asyncio
 import concurrent.futures
 import contextlib
 import importlib
+import os
 from typing import Any, TypeVar
 
 from textual import events, work
@@ -14,7 +15,7 @@ from textual.screen import Screen
 
 from dynamop.engine.launch import Launch
 from dynamop.engine.workspace import LOOK_UP_PATIENCE, Workspace
-from dynamop.model.errors import DynamopError
+from dynamop.model.errors import DynamopError, explained
 from dynamop.ui.actions import Flow
 from dynamop.ui.keyboard import Keyboard
 from dynamop.ui.look import THEMES, line, look
@@ -87,10 +88,16 @@ class DynamopApp(App[str]):
             with self.keyboard.held():
                 flows = importlib.import_module(f"dynamop.ui.flows.{module}")
                 await getattr(flows, function)(self, *flow.arguments)
-        except DynamopError as error:
+        except Exception as error:
             from dynamop.ui.dialogs.asking import Failure
 
-            self.push_screen(Failure(error))
+            self.push_screen(Failure(self.explain(error)))
+
+    def explain(self, error: Exception) -> DynamopError:
+        """A fault in one action is shown like any error, unless DEBUG=1 asks for its traceback."""
+        if not isinstance(error, DynamopError) and os.environ.get("DEBUG") == "1":
+            raise error
+        return explained(error)
 
     def notify(
         self, message: str, *, severity: SeverityLevel = "information", timeout: float | None = None, **_: Any

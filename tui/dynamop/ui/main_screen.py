@@ -1,5 +1,6 @@
 """The main screen: five panes, and what passes between them."""
 
+import asyncio
 import contextlib
 from typing import TYPE_CHECKING
 
@@ -46,6 +47,7 @@ class MainScreen(Screen[None]):
         self.builder = QueryPane(lambda: self.items.items)
         self.preview = ItemView("4 Item", id="item", classes="pane")
         self.jobs = JobsPane(session.workspace.jobs)
+        self.has_listed = asyncio.Event()  # Or has failed to.
         self._trail: list[tuple[Selection, int]] = []  # Earlier queries, each with its row.
 
     def compose(self) -> ComposeResult:
@@ -78,6 +80,7 @@ class MainScreen(Screen[None]):
         session = self.session
         self.workers.cancel_group(self, "table")
         session.switch(connection)
+        self.has_listed.clear()
         self.tables.opened = None
         self.tables.show([], "Connecting…")
         self.items.say("")
@@ -97,6 +100,7 @@ class MainScreen(Screen[None]):
                 )
             if isinstance(error, NotConnected) and session.resolved is None:
                 self.post_message(Flow("places.welcome", error))
+        self.has_listed.set()
 
     async def _list_tables(self) -> None:
         names = await self.session.workspace.table_names(self.session.connection)
@@ -189,7 +193,7 @@ class MainScreen(Screen[None]):
 
     @on(Rows.Moved, "#items")
     def _preview(self) -> None:
-        self.preview.show(self.items.item)
+        self.preview.show(self.items.item, self.items.items.key_names)
 
     @on(Rows.Chosen, "#items, #item")
     def _item_chosen(self) -> None:

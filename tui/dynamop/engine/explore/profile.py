@@ -2,6 +2,7 @@
 
 import asyncio
 import heapq
+import re
 from collections import Counter
 from dataclasses import dataclass, field
 
@@ -18,6 +19,7 @@ _SEGMENTS, _ITEMS_PER_SEGMENT = 8, 250
 class AttributeProfile:
     types: Counter[str] = field(default_factory=Counter)
     values: Counter[str] = field(default_factory=Counter)  # Of the scalar ones, as JSON.
+    prefixes: Counter[str] = field(default_factory=Counter)  # Such as ORDER#, as single-table keys have.
 
 
 @dataclass
@@ -53,6 +55,8 @@ def _summarise(items: list[bytes], key_names: tuple[str, ...]) -> TableProfile:
             attribute.types[type_of(value)] += 1
             if type_of(value) in ("S", "N", "BOOL", "NULL"):
                 attribute.values[value_text(value)] += 1
+            if prefix := re.match(r"[A-Za-z_]{1,24}[#:|]", value.get("S", "")):
+                attribute.prefixes[prefix[0]] += 1
     profile.largest_items = heapq.nlargest(5, sizes)
     ranked = sorted(
         profile.attributes.items(), key=lambda pair: (pair[0] not in key_names, -pair[1].types.total())

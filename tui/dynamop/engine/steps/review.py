@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Literal, NamedTuple
 
 from dynamop.engine.page import Page, Skip
 from dynamop.engine.pipeline import Pages, Step
+from dynamop.engine.steps.spared import without_spared
 from dynamop.model.errors import DynamopError
 
 if TYPE_CHECKING:
@@ -69,6 +70,7 @@ class Review(Step):
             raise DynamopError(
                 "Cannot review", "there is nobody to ask", "Force the job, or run it at a terminal"
             )
+        pages = without_spared(pages, run.folder)
         rest: Page | None = None
         if not reviewer.approves_all:
             counting = asyncio.create_task(self._keep_count(reviewer))

@@ -69,5 +69,6 @@ class Confirm(Dialog[bool]):
 
 class Failure(Reading):
     def __init__(self, error: DynamopError) -> None:
-        text = f"{error.cause[:1].upper()}{error.cause[1:]}.\n\n{error.next_step}."
-        super().__init__(error.problem, lines(text), "small danger")
+        super().__init__(
+            "Not done", lines(f"{error.problem}: {error.cause}.\n\n{error.next_step}."), "small danger"
+        )

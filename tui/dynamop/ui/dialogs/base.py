@@ -28,9 +28,13 @@ class Layer(ModalScreen[Result | None], Generic[Result]):
     SCOPES: tuple[str, ...] = ()
 
     @property
+    def program(self) -> "DynamopApp":
+        return cast("DynamopApp", self.app)
+
+    @property
     def pressed_at(self) -> float:
         """When the key that is being handled arrived."""
-        return cast("DynamopApp", self.app).keyboard.pressed_at
+        return self.program.keyboard.pressed_at
 
     def finish(self, result: Result | None = None) -> None:
         """Close, along with whatever lies above. Keys that were already on their way may ask twice."""

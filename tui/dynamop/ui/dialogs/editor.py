@@ -11,7 +11,6 @@ from textual import work
 from textual.app import ComposeResult, SuspendNotSupported
 from textual.widgets import Static, TextArea
 
-from dynamop.model.errors import DynamopError
 from dynamop.model.text import visible
 from dynamop.ui.actions import bindings
 from dynamop.ui.dialogs.asking import Confirm
@@ -67,8 +66,8 @@ class Editor(Layer[bool]):
         try:
             if await self._save(self._area.text):
                 self.finish(True)
-        except DynamopError as error:
-            self._complain(str(error))
+        except Exception as error:
+            self._complain(str(self.program.explain(error)))
         finally:
             self._is_saving = False
 

@@ -35,7 +35,7 @@ class ItemScreen(Layer[None]):
         yield Footer()
 
     def on_mount(self) -> None:
-        self._view.show(self.item)
+        self._view.show(self.item, self.key_names)
 
     def action_search(self) -> None:
         self._view.action_search()
@@ -49,9 +49,8 @@ class GridAndPreview(Horizontal):
 
     @on(Rows.Moved, "#page")
     def _follow(self) -> None:
-        self.preview.show(
-            self.previews[self.grid.cursor] if self.previews and self.grid.item else self.grid.item
-        )
+        shown = self.previews[self.grid.cursor] if self.previews and self.grid.item else self.grid.item
+        self.preview.show(shown, self.grid.items.key_names)
 
     @on(Rows.Chosen)
     def _open(self) -> None:

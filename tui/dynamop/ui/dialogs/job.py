@@ -19,9 +19,9 @@ from dynamop.ui.widgets.facts import facts_table
 
 _SHOWN = ("Error", "Undone by", "", "Took", "Cursor", "Resume", "Undo", "Rejects", "Command")
 _STRIP = {
-    "d": ("✗", "bad"),
+    "d": ("●", "bad"),
     "p": ("◐", "number"),
-    "k": ("✓", "good"),
+    "k": ("○", "good"),
     ">": ("▶", "heading"),
     ".": ("·", "quiet"),
 }
@@ -106,7 +106,7 @@ class JobView(Reading):
             facts.append(("Remains", remains))
         if checkpoint.verdicts:
             strip = page_strip(checkpoint.verdicts, 0, status != "done", width - 24, styles)
-            facts.append(("Pages", strip.append(f" ✗ {job.record.done_verb}  ✓ kept")))
+            facts.append(("Pages", strip.append(f" ● {job.record.done_verb}  ○ kept")))
         if len(checkpoint.progress) > 1 and status != "done":
             facts.append(("Segments", _segment_bars(checkpoint.progress, width, styles)))
         elif status != "done":

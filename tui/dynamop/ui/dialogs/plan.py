@@ -12,8 +12,7 @@ from textual.widgets import Input
 from dynamop.engine.plan import Plan, make_plan
 from dynamop.engine.specs import Spec
 from dynamop.engine.workspace import Workspace
-from dynamop.model.errors import DynamopError
-from dynamop.ui.actions import Action, bindings
+from dynamop.ui.actions import Action, Flow, bindings
 from dynamop.ui.dialogs.form import Fields, Form
 from dynamop.ui.look import Look, line, lines, look
 from dynamop.ui.widgets.facts import facts_table
@@ -87,8 +86,8 @@ class PlanDialog(Form[Plan]):
             self.plan, self._shown_at = plan, time.monotonic()
             if self._goes_when_ready and not (plan.needs_folder or plan.warnings):
                 self.action_submit()
-        except DynamopError as error:
-            self.outcome.update(lines(str(error), styles.bad))
+        except Exception as error:
+            self.outcome.update(lines(str(self.program.explain(error)), styles.bad))
         finally:
             if not asyncio.current_task().cancelling():  # type: ignore[union-attr]
                 self.box.border_title = line(self._heading)
@@ -110,6 +109,10 @@ class PlanDialog(Form[Plan]):
         if self.plan:
             self.app.copy_to_clipboard(self.plan.command_line)
             self.notify("Copied the command.")
+
+    def action_save_job(self) -> None:
+        if self.plan:
+            self.post_message(Flow("forms.save_job", self.plan.spec))
 
     def on_unmount(self) -> None:
         self._drop_plan()

@@ -1,9 +1,11 @@
 """The review: a page of items at a time, and nothing changes until it has been seen and approved."""
 
 import asyncio
+import contextlib
 import math
 import time
 
+import orjson
 from rich.text import Text
 from textual import work
 from textual.app import ComposeResult
@@ -16,6 +18,9 @@ from dynamop.engine.jobs.job import Job
 from dynamop.engine.page import Page
 from dynamop.engine.plan import Plan
 from dynamop.engine.steps.review import Decision, Reviewer
+from dynamop.engine.steps.spared import set_spared
+from dynamop.model.errors import DynamopError
+from dynamop.model.filters.tree import attribute_names
 from dynamop.model.text import plural
 from dynamop.ui.actions import Action, bindings
 from dynamop.ui.dialogs.asking import TypeName
@@ -37,6 +42,7 @@ class PageGrid(Grid):
     """It knows which rows it has drawn. Its marks are the spared items."""
 
     mark = "✓"
+    room_beside_keys, narrowest_key = 30, 12  # What is being judged matters more here.
     drawn: set[int]
 
     def show(self, items: ItemSet, keep_place: bool = False) -> None:
@@ -65,6 +71,9 @@ class ReviewScreen(Layer[Job], Reviewer):
         self._table, self._verb = plan.tables[0], plan.spec.command.capitalize()
         self._status, self._grid = Static(id="review-status"), PageGrid(id="page", classes="pane")
         order = session.memory.table(self._table.name).order if plan.spec.command == "delete" else []
+        guard = getattr(getattr(plan.pipeline.source, "access", None), "guard", None)
+        if guard and plan.spec.command == "delete":
+            order = [*attribute_names(guard), *order]
         self._grid.memory, self._grid.ttl = TableMemory(order=order), ttl
         self._panes = GridAndPreview(self._grid)
         self._decision: asyncio.Future[Decision] | None = None
@@ -169,7 +178,7 @@ class ReviewScreen(Layer[Job], Reviewer):
         )
         tally = Text.assemble(
             so_far + left,
-            (f"   ✗ {self._plan.done_verb} ◐ partly ✓ kept" * bool(checkpoint.verdicts), styles.quiet),
+            (f"   ● {self._plan.done_verb} ◐ partly ○ kept" * bool(checkpoint.verdicts), styles.quiet),
         )
         heading = Text(f"Page {number:,}{pages}  ", BOLD)
         strip = page_strip(checkpoint.verdicts, to_come, True, width - heading.cell_len, styles)
@@ -182,7 +191,7 @@ class ReviewScreen(Layer[Job], Reviewer):
             f"{plural(len(self._grid.items))}{f', {spared} spared' if spared else ''}"
             if self._grid.items
             else "",
-            "each is backed up first; u undoes the job" if self._plan.changed else "no backup is kept",
+            "each is backed up first, so this can be undone" if self._plan.changed else "no backup is kept",
         )
         for footer in self.query(Footer):
             footer.refresh()
@@ -222,7 +231,10 @@ class ReviewScreen(Layer[Job], Reviewer):
 
     def action_spare(self) -> None:
         if self._grid.item and self.pressed_at > self._drawn_at:
+            key = self._table.schema.key_of(orjson.loads(self._grid.item))
             self._grid.items.marked ^= {self._grid.cursor}
+            with contextlib.suppress(DynamopError):  # Where this cannot be written, nor can the backup.
+                set_spared(self.job.folder, key, self._grid.cursor in self._grid.items.marked)
             self._grid.redraw(self._grid.cursor)
             self._grid.action_step(1)
             self._describe()

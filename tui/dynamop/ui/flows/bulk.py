@@ -10,7 +10,16 @@ from dynamop.model.plain import value_text
 from dynamop.ui.app import DynamopApp
 from dynamop.ui.dialogs.asking import TypeName
 from dynamop.ui.dialogs.plan import Facts, PlanDialog
-from dynamop.ui.flows.forms import Fields, rate_field, start, steps_field, steps_in, steps_preview
+from dynamop.ui.flows.forms import (
+    Fields,
+    rate_field,
+    running_fields,
+    running_in,
+    start,
+    steps_field,
+    steps_in,
+    steps_preview,
+)
 from dynamop.ui.flows.review import review
 from dynamop.ui.flows.scope import Scope, scope_of
 from dynamop.ui.look import line
@@ -28,20 +37,20 @@ async def _transfer(app: DynamopApp, scope: Scope, is_move: bool) -> Plan | None
             "to_profile": values["Profile"] or None,
             "to_region": values["Region"] or None,
             "to_endpoint_url": values["Endpoint"] or None,
-            "create": values["Missing"] != "stop",
+            "create": values["Create"] != "no",
             "steps": steps_in(values),
-            "rate": values["Rate"] or None,
+            **running_in(values),
         }
         return MoveSpec(**common, all=scope.is_everything) if is_move else CopySpec(**common)
 
     fields: Fields = {
         "To table": Field(complete=among(app.main.tables.names)),
         "Steps": steps_field(app),
-        "Missing": Choice(["stop", "create the table"]),
+        "Create": Choice(["no", "yes, if it is missing"]),
         "Profile": Field(placeholder="this one"),
         "Region": Field(placeholder="this one"),
         "Endpoint": Field(placeholder="this one"),
-        "Rate": rate_field(),
+        **({"Rate": rate_field()} if is_move else running_fields()),
     }
     if app.session.is_demo:
         for label in ("Profile", "Region", "Endpoint"):

@@ -3,20 +3,22 @@
 import itertools
 import os
 from collections.abc import Awaitable, Callable
+from typing import Any
 
 import orjson
 from rich.text import Text
 
 from dynamop.engine.jobs.detached import start_detached
 from dynamop.engine.plan import Plan
-from dynamop.engine.specs import SteppedSpec, StepSpec
+from dynamop.engine.specs import Spec, SteppedSpec, StepSpec
 from dynamop.engine.steps.catalog import STEPS, parse_steps
 from dynamop.model.plain import plain_line
 from dynamop.ui.app import DynamopApp
+from dynamop.ui.dialogs.asking import Ask
 from dynamop.ui.dialogs.plan import Facts
 from dynamop.ui.look import line, look
 from dynamop.ui.widgets.cells import changes
-from dynamop.ui.widgets.fields import Choice, Field, last_word
+from dynamop.ui.widgets.fields import Choice, Field, among, last_word, paths
 
 Fields = dict[str, Field | Choice]
 _PREVIEWED = 3
@@ -34,6 +36,27 @@ def unused_name(stem: str, suffix: str) -> str:
 
 def rate_field() -> Field:
     return Field(placeholder="default; or 500 items a second, 200cu, 80%, max")
+
+
+def running_fields() -> Fields:
+    cluster = Field(
+        complete=among(["local"]), placeholder="none; or local, or a Dask address and a shared folder"
+    )
+    return {"Cluster": cluster, "Rate": rate_field()}
+
+
+def running_in(values: dict[str, str]) -> dict[str, Any]:
+    cluster, _, shared = values.get("Cluster", "").partition(" ")
+    return {"rate": values["Rate"] or None, "cluster": cluster or None, "shared": shared.strip() or None}
+
+
+async def save_job(app: DynamopApp, spec: Spec) -> None:
+    from dynamop.engine.job_files import save_job_file
+
+    name = unused_name(spec.command, ".yaml")
+    if path := await app.ask(Ask("Save the job without running it", "File", name, complete=paths)):
+        needs = "".join(f", with {variable} set" for variable in save_job_file(spec, path))
+        app.notify(f"Saved. Run it with: dynamop run {path}{needs}", timeout=8)
 
 
 def steps_field(app: DynamopApp, example: str = "--drop ssn --fake email:email") -> Field:

@@ -40,6 +40,16 @@ def _common_values(attribute: AttributeProfile, styles: Look) -> Text:
     if not values:
         return Text()
     (_, most), *_ = common = values.most_common(4)
+    if (
+        most < present / 2
+        and attribute.prefixes.total() > present / 2
+        and len(values) > 2 * len(attribute.prefixes)
+    ):
+        return lines(
+            ", ".join(
+                f"{prefix}… {count / present:.0%}" for prefix, count in attribute.prefixes.most_common(5)
+            )
+        )
     if most < present / 20 or (most == 1 and present > 4):
         return lines(f"{len(values):,} different, such as {shorten(common[0][0], 24)}", styles.quiet)
     return lines(", ".join(f"{shorten(value, 16)} {count / present:.0%}" for value, count in common))

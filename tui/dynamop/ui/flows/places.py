@@ -1,6 +1,7 @@
 """Getting around: tables, connections and the demo."""
 
 import asyncio
+import contextlib
 
 from dynamop.dynamo.choices import region_names
 from dynamop.dynamo.credentials import profile_names
@@ -15,6 +16,8 @@ from dynamop.ui.widgets.fields import Field, among
 
 
 async def find_table(app: DynamopApp) -> None:
+    with contextlib.suppress(TimeoutError):
+        await asyncio.wait_for(app.main.has_listed.wait(), 1)
     options = [Option(name, name) for name in app.main.tables.names]
     picker = Picker("Open a table", options, typed=lambda name: Option(name, name, "open by this name"))
     if name := await app.ask(picker):

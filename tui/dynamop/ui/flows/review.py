@@ -3,6 +3,7 @@
 from dynamop.engine.jobs.detached import hand_over
 from dynamop.engine.plan import Plan, make_plan
 from dynamop.engine.specs import DeleteSpec
+from dynamop.engine.steps.spared import has_spared
 from dynamop.ui.app import DynamopApp
 from dynamop.ui.dialogs.job import JobView
 from dynamop.ui.dialogs.review import ReviewScreen
@@ -21,7 +22,9 @@ async def review(app: DynamopApp, plan: Plan, covers: str) -> None:
     screen = ReviewScreen(app.session, plan, covers, main.items.ttl if is_open_table else None)
     await app.ask(screen)
     folder, checkpoint = screen.job.folder, screen.job.checkpoint
-    if not (plan.folder or checkpoint.verdicts or screen.job.error or folder.has_backup):
+    if not (
+        plan.folder or checkpoint.verdicts or screen.job.error or folder.has_backup or has_spared(folder)
+    ):
         app.session.workspace.jobs.remove(folder)  # Nothing was decided, so there is nothing to come back to.
         main.jobs.look_again()
         app.notify("No item matches." if checkpoint.state == "done" else "Nothing was changed.")

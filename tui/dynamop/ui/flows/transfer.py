@@ -1,5 +1,7 @@
 """Export and import."""
 
+from typing import get_args, get_type_hints
+
 from dynamop.engine.plan import Plan
 from dynamop.engine.specs import ExportSpec, ImportSpec, Spec
 from dynamop.files.formats import OUTPUT_FORMATS
@@ -9,7 +11,8 @@ from dynamop.ui.app import DynamopApp
 from dynamop.ui.dialogs.plan import Facts, PlanDialog
 from dynamop.ui.flows.forms import (
     Fields,
-    rate_field,
+    running_fields,
+    running_in,
     start,
     steps_field,
     steps_in,
@@ -19,6 +22,7 @@ from dynamop.ui.flows.forms import (
 from dynamop.ui.flows.scope import scope_of
 from dynamop.ui.widgets.fields import Choice, Field, last_word, paths
 
+IF_EXISTS = get_args(get_type_hints(ImportSpec)["if_exists"])
 _BY_NAME = "from the file's name"
 
 
@@ -38,14 +42,14 @@ async def export(app: DynamopApp) -> None:
             output=values["File"],
             writing=writing,
             steps=steps_in(values),
-            rate=values["Rate"] or None,
+            **running_in(values),
         )
 
     fields: Fields = {
         "File": Field(unused_name(app.main.table.name, ".jsonl"), paths),
         "Format": Choice([_BY_NAME, *OUTPUT_FORMATS]),
         "Steps": steps_field(app),
-        "Rate": rate_field(),
+        **running_fields(),
     }
     preview = steps_preview(app, scope.loaded)
     dialog = PlanDialog(f"Export {scope.name}", "Export", app.session.workspace, fields, spec, preview)
@@ -78,7 +82,7 @@ async def _import(app: DynamopApp, table: str | None) -> None:
             if_exists=values.get("If exists", "replace"),  # type: ignore[arg-type]
             dry_run=values["Mode"] != "write",
             steps=steps_in(values),
-            rate=values["Rate"] or None,
+            **running_in(values),
             connection=app.session.connection,
         )
 
@@ -87,7 +91,7 @@ async def _import(app: DynamopApp, table: str | None) -> None:
         type_words[:] = [f"{column.name}={kind}" for column in columns for kind in COLUMN_TYPES]
         return await steps_preview(app)(plan)
 
-    target: Fields = {"If exists": Choice(["replace", "skip", "fail"])}
+    target: Fields = {"If exists": Choice(IF_EXISTS)}
     if not table:
         target = {"New table": Field(), "Its key": Field(placeholder="such as id, or customer,placed:N")}
     fields: Fields = {
@@ -99,7 +103,7 @@ async def _import(app: DynamopApp, table: str | None) -> None:
         "Steps": steps_field(app, "--rename Id:id"),
         "Encoding": Field(placeholder="UTF-8 or UTF-16; or name one, such as cp1252"),
         "Mode": Choice(["write", "dry run"]),
-        "Rate": rate_field(),
+        **running_fields(),
     }
     title = f"Import into {table or 'a new table'}"
     start(

@@ -144,9 +144,7 @@ class QueryPane(Vertical):
         if self._chip.has_focus:
             await self._chip.on_click()
         elif problem := self._check():
-            self._problem.update(
-                lines(f"{problem.cause[:1].upper()}{problem.cause[1:]}. {problem.next_step}.")
-            )
+            self._problem.update(lines(f"Not run: {problem.cause}. {problem.next_step}."))
             self._problem.display = True
             if isinstance(problem, FilterError):
                 self.filter.focus().cursor_position = problem.offset

@@ -13,8 +13,7 @@ from dynamop.ui.look import REVERSE, line, look
 from dynamop.ui.widgets.cells import cell, holds_times, raw_cell
 from dynamop.ui.widgets.rows import Rows
 
-_WIDEST_COLUMN, _WIDEST_KEY = 32, 44
-_ROOM_BESIDE_KEYS = 7
+_WIDEST_COLUMN, _WIDEST_KEY = 32, 64
 
 
 class Column(NamedTuple):
@@ -38,6 +37,7 @@ class Grid(Rows):
     SCOPES: tuple[str, ...] = ("grid", "rows")
     header_lines = 1
     mark = "●"
+    room_beside_keys, narrowest_key = 7, 16
 
     def __init__(self, **settings: Any) -> None:
         super().__init__(**settings)
@@ -103,8 +103,11 @@ class Grid(Rows):
         widths = [column.width for column in columns[:frozen]]
         # The keys give way, widest first: far for the column under the cursor, a little to show the next.
         is_past_keys = self.column >= frozen
-        beside = min(columns[self.column].width + 1, width // 2) if is_past_keys else _ROOM_BESIDE_KEYS
-        for wanted, narrowest in ((beside * (len(columns) > frozen), 4 if is_past_keys else 16), (-1, 4)):
+        beside = min(columns[self.column].width + 1, width // 2) if is_past_keys else self.room_beside_keys
+        for wanted, narrowest in (
+            (beside * (len(columns) > frozen), 4 if is_past_keys else self.narrowest_key),
+            (-1, 4),
+        ):
             while sum(widths) + frozen > width - wanted and max(widths, default=0) > narrowest:
                 widths[widths.index(max(widths))] -= 1
         room = width - sum(widths) - frozen

@@ -2,7 +2,7 @@
 
 import asyncio
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from functools import lru_cache
 from typing import Any
 
@@ -41,10 +41,13 @@ def _spans(start: str) -> list[tuple[int, int, str]]:
     return [*spans, (len(start) - 7, 1 << 30, "good")] if is_cut else spans
 
 
-def _laid_out(item: bytes, typed: bool) -> tuple[list[str], int]:
+def _laid_out(item: bytes, key_names: Sequence[str], typed: bool) -> tuple[list[str], int]:
     parsed = orjson.loads(item)
+    parsed = {name: parsed[name] for name in key_names if name in parsed} | parsed
     text = (
-        orjson.dumps(parsed, option=orjson.OPT_INDENT_2) if typed else plain_line(item, orjson.OPT_INDENT_2)
+        orjson.dumps(parsed, option=orjson.OPT_INDENT_2)
+        if typed
+        else plain_line(orjson.dumps(parsed), orjson.OPT_INDENT_2)
     )
     return text.decode().split("\n"), item_size(parsed)
 
@@ -58,6 +61,7 @@ class ItemView(Rows):
         super().__init__(**settings)
         self.item: bytes | None = None
         self.is_typed = False
+        self._key_names: Sequence[str] = ()
         self._title, self._wraps = title, wraps
         self._lines: list[str] = []
         self._rows: list[tuple[int, int, str]] = []  # A line's number, an offset in it, and the text there.
@@ -65,7 +69,8 @@ class ItemView(Rows):
         self._wanted, self._last_match = "", 0
         self.retitle(title)
 
-    def show(self, item: bytes | None) -> None:
+    def show(self, item: bytes | None, key_names: Sequence[str]) -> None:
+        self._key_names = key_names
         if item != self.item:
             self.item = item
             self._lay_out()
@@ -76,12 +81,14 @@ class ItemView(Rows):
             self._set_lines([], None)
             self._lay_out_later(self.item)
         else:
-            self._set_lines(*_laid_out(self.item, self.is_typed) if self.item else ([], None))
+            self._set_lines(
+                *_laid_out(self.item, self._key_names, self.is_typed) if self.item else ([], None)
+            )
 
     @work
     async def _lay_out_later(self, item: bytes) -> None:
         await asyncio.sleep(0.1)
-        self._set_lines(*await asyncio.to_thread(_laid_out, item, self.is_typed))
+        self._set_lines(*await asyncio.to_thread(_laid_out, item, self._key_names, self.is_typed))
 
     def _set_lines(self, lines: list[str], size: int | None) -> None:
         self._lines = lines
