@@ -84,6 +84,9 @@ def test_a_failed_load_leaves_the_old_rows(database, strategy):
     assert "did not reach" in str(job.checkpoint.counts.notes)
     load(database, [{"id": "a", "new": 1}], key="id", strategy=strategy)
     assert database.run("SELECT * FROM t") == [("a", None, 1) if strategy == "truncate" else ("a", 1)]
+    assert "every item" in str(
+        load(database, [{"id": "b"}], "failed", key="misspelt", strategy=strategy).error
+    )
     load(database, [], strategy=strategy)
     assert database.run("SELECT * FROM t") == []
 

@@ -37,6 +37,9 @@ class JobOptions(TypedDict, total=False):
 
     limit: int
     rate: str
+    cluster: str
+    workers: int
+    shared: str
 
 
 class WriteJobOptions(JobOptions, total=False):

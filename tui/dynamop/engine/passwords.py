@@ -150,4 +150,4 @@ def driver_errors(problem: str, next_step: str, secrets: list[str]) -> Iterator[
             cause = cause.replace(secret, "***")
         # Later paragraphs quote the statement, and a DETAIL or CONTEXT line quotes a row.
         cause = " ".join(re.split(r"\n\s*\n|\n(?:LINE|DETAIL|CONTEXT)", cause)[0].split())
-        raise DynamopError(problem, cause[:400], next_step) from None
+        raise DynamopError(problem, cause[:400].rstrip("!?"), next_step) from None

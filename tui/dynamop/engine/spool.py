@@ -1,9 +1,11 @@
 """Items that wait in a job's folder as plain JSON lines, until all their columns are known."""
 
 import asyncio
+import ctypes
 import os
 from collections import deque
 from collections.abc import AsyncGenerator, Callable, Iterator, Sequence
+from contextlib import suppress
 from typing import Any, TypeVar
 
 from dynamop.engine.workers import Workers
@@ -60,6 +62,12 @@ async def interruptible(work: Callable[[], T], interrupt: Callable[[], None]) ->
             await asyncio.wait([task], timeout=0.1)
         task.exception()
         raise
+
+
+def release_freed_memory() -> None:
+    """glibc still holds the buffers that the pages were read into."""
+    with suppress(AttributeError):
+        ctypes.CDLL(None).malloc_trim(0)
 
 
 def spooled(items: list[bytes]) -> tuple[bytes, Census]:

@@ -35,6 +35,7 @@ async def prepare(plan: Plan, spec: PipeSpec) -> None:
     await _open_tables(plan, spec, inlets, outlets)
     target = next((outlet.table.schema for outlet in outlets if outlet.table), None)
     reading = Reading(plan, spec, folder, increment)
+    reading.is_slow_to_write = bool(spec.sql) or outlets[0].address.is_database
     await reading.add(inlets, target)
 
     writing = Writing(plan, spec, folder, increment)

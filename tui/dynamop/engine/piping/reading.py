@@ -30,6 +30,8 @@ from dynamop.model.text import did_you_mean, shorten
 if TYPE_CHECKING:
     from dynamop.dynamo.table import Table
 
+_SEGMENTS_AHEAD = 12
+
 
 @dataclass
 class Inlet:
@@ -68,6 +70,8 @@ def open_database(address: Address, spec: PipeSpec, folder: str, writes: bool) -
 
 
 class Reading:
+    is_slow_to_write = False  # Then pages that were read far ahead would only take memory.
+
     def __init__(self, plan: Plan, spec: PipeSpec, folder: str, increment: Increment | None) -> None:
         self._plan, self._spec, self._folder, self._increment = plan, spec, folder, increment
         self.query: QuerySource | None = None  # The last that was added.
@@ -134,7 +138,9 @@ class Reading:
             inlet.name = inlet.stem = inlet.table.name
             check_flags(end, inlet.name, "query", "table", "reading")
             selection = increment.narrowed(end.selection) if increment else end.selection
-            read_table(part, inlet.table, selection, consistent=bool(increment))
+            scan = read_table(part, inlet.table, selection, consistent=bool(increment))
+            if self.is_slow_to_write and not scan.access.is_filtered:
+                scan.width = scan.widest = min(scan.width, _SEGMENTS_AHEAD)
         elif address.is_database:
             await self._read_database(part, inlet, number, schema)
         elif address.kind == "generate" and re.fullmatch(r"[0-9][0-9_,]{0,17}", address.rest):

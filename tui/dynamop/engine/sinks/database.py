@@ -18,9 +18,9 @@ from dynamop.engine.jobs.folder import write_atomically
 from dynamop.engine.page import Page, Skip
 from dynamop.engine.pipeline import Sink
 from dynamop.engine.run import Run
-from dynamop.engine.spool import RowSpool, interruptible
+from dynamop.engine.spool import RowSpool, interruptible, release_freed_memory
 from dynamop.files.census import Census, QueryOrder, Tally, split_attributes
-from dynamop.model.errors import DynamopError
+from dynamop.model.errors import DynamopError, UsageError
 
 _has_nul = re.compile(rb"(?<!\\)(?:\\\\)*\\u0000").search
 
@@ -129,6 +129,10 @@ class DatabaseSink(Sink):
 
     def _load(self) -> None:
         spool, loaded = self._spool, self._receipt.loaded
+        if self._strategy in REPLACING and not spool.size and self._run.checkpoint.counts.rejected:
+            cause, next_step = "every item was rejected", "Mend the cause, and run the job again"
+            raise UsageError(f"Will not empty {self.name}", cause, next_step)
+        release_freed_memory()
         columns = spool.columns(() if self._only else self.order.among(spool.census)) if spool.rows else []
         if columns and self._strategy == "upsert":
             columns += [(name, Tally("NULL")) for name in sorted(self.columns - dict(columns).keys())]

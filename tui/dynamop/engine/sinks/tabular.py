@@ -1,10 +1,9 @@
 """Writing CSV, TSV, xlsx, Parquet and Arrow."""
 
 import asyncio
-import ctypes
 import importlib.util
 from collections.abc import AsyncIterator
-from contextlib import closing, suppress
+from contextlib import closing
 from functools import partial
 from typing import Any
 
@@ -12,7 +11,7 @@ from dynamop.engine.jobs.store import JobStore
 from dynamop.engine.page import Page
 from dynamop.engine.run import Run
 from dynamop.engine.sinks.staged import StagedSink
-from dynamop.engine.spool import Render, through_spool
+from dynamop.engine.spool import Render, release_freed_memory, through_spool
 from dynamop.files.census import MAX_XLSX_ROWS, Census, Columns, QueryOrder, Tally, spool_page, take_census
 from dynamop.files.columns import ColumnTyping
 from dynamop.files.formats import open_reader
@@ -103,8 +102,7 @@ class TabularSink(StagedSink):
         return [(name, self._census.get(name, Tally("S"))) for name in names]
 
     async def fill(self, draft: str) -> None:
-        with suppress(AttributeError):  # glibc still holds the buffers that the pages were read into.
-            ctypes.CDLL(None).malloc_trim(0)
+        release_freed_memory()
         with open(draft, "wb") as file:
             writer = open_writer(self._format, file, self._columns(), self._is_raw, self.is_zipped)
             async for _, rendered in self._through_spool(writer.render):

@@ -1,6 +1,8 @@
 """The sources of --sql, each made into a view that DuckDB can read."""
 
 import asyncio
+from collections import deque
+from collections.abc import Awaitable
 from contextlib import aclosing
 from functools import partial
 from typing import TYPE_CHECKING, Any
@@ -14,9 +16,9 @@ from dynamop.engine.databases.duck import Duck, parquet_scan, write_parquet
 from dynamop.engine.page import Counts, Page
 from dynamop.engine.pipeline import Pages, Source
 from dynamop.engine.sources.results import SavedSource, WrappedSource
-from dynamop.engine.spool import RowSpool
+from dynamop.engine.spool import RowSpool, release_freed_memory
 from dynamop.files.arrow_files import convert, is_parquet
-from dynamop.files.census import Tally
+from dynamop.files.census import Census, Tally
 from dynamop.model.errors import DynamopError
 from dynamop.model.rate import parse_rate
 
@@ -57,16 +59,28 @@ class SqlInput(WrappedSource):
         spool = self._spool = RowSpool(self._path(run), run.workers, self._keys)
         await spool.open(self.start[0])
         pace = Bucket()
-        async with aclosing(self.source.pages(run)) as pages:
-            async for page in pages:
-                rate = parse_rate(run.checkpoint.rate or "max")
-                pace.rate = rate.amount if rate.unit == "" else None
-                await pace.take(len(page.items))
-                spool.add(len(page.items), *await spool.encode(page.items))
-                await asyncio.to_thread(spool.sync)
-                counts = Counts(read=len(page.rejects), scanned=page.counts.scanned, notes=page.counts.notes)
-                counts.note(f"of {self.alias} went into the query", len(page.items))
-                yield Page([], [], (spool.size, page.position), page.progress, counts, rejects=page.rejects)
+        encoding: deque[tuple[Page, asyncio.Task[tuple[bytes, Census]]]] = deque()
+        try:
+            async with aclosing(self.source.pages(run)) as pages:
+                async for page in pages:
+                    rate = parse_rate(run.checkpoint.rate or "max")
+                    pace.rate = rate.amount if rate.unit == "" else None
+                    await pace.take(len(page.items))
+                    encoding.append((page, asyncio.create_task(spool.encode(page.items))))
+                    while len(encoding) > (0 if pace.rate else run.workers.count):
+                        yield await self._spooled(spool, *encoding.popleft())
+            while encoding:
+                yield await self._spooled(spool, *encoding.popleft())
+        finally:
+            for _, task in encoding:
+                task.cancel()
+
+    async def _spooled(self, spool: RowSpool, page: Page, encoded: Awaitable[tuple[bytes, Census]]) -> Page:
+        spool.add(len(page.items), *await encoded)
+        await asyncio.to_thread(spool.sync)
+        counts = Counts(read=len(page.rejects), scanned=page.counts.scanned, notes=page.counts.notes)
+        counts.note(f"of {self.alias} went into the query", len(page.items))
+        return Page([], [], (spool.size, page.position), page.progress, counts, rejects=page.rejects)
 
     async def finish(self, run: "Run") -> None:
         self._parquet = f"{self._path(run)}.parquet"
@@ -89,6 +103,7 @@ class SqlInput(WrappedSource):
                 raise Stopped
 
         assert self._spool
+        release_freed_memory()
         columns = self._spool.columns() or [("item", Tally("NULL"))]
         try:
             duck.check_names(name for name, _ in columns)
