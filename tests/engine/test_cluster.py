@@ -16,9 +16,11 @@ from msgspec.structs import replace
 
 from dynamop.engine.cluster.backups import SharedJournal, Superseded
 from dynamop.engine.cluster.shares import Shares
+from dynamop.engine.jobs.detached import start_detached
 from dynamop.engine.jobs.details import saved_items
 from dynamop.engine.jobs.history import History
 from dynamop.engine.jobs.journal import change
+from dynamop.engine.plan import make_plan
 from dynamop.engine.specs import CopySpec, DeleteSpec, ExportSpec, ImportSpec, StepSpec, UpdateSpec
 from dynamop.files.shelf import Shelf
 from dynamop.files.stores import DISK
@@ -365,3 +367,50 @@ def test_a_job_outlives_its_scheduler(cluster, table, proxy, tmp_path):
     Path("moved").rename(shared)
     jobs.undo(1)
     assert table.items() == before
+
+
+@long
+@pytest.mark.parametrize("undoes_at_once", [True, False])
+def test_tasks_that_outlive_their_client_stop(cluster, table, proxy, undoes_at_once):
+    def scratch_folders():
+        return set(cluster.folder.glob("*/*/dynamop-*"))
+
+    before, of_dead_workers = table.items(), scratch_folders()
+    flags = ["--all", "--force", "--cluster", cluster.address, "--shared", ".", "--rate", "4"]
+    client = command.start("delete", "-t", table, *flags)
+    at_call(proxy, "BatchWriteItem", 4, lambda _: client.kill())
+    assert command.finish(client).code == -signal.SIGKILL and scratch_folders() - of_dead_workers
+    if undoes_at_once:
+        jobs.undo(1)
+    wait_until(lambda: scratch_folders() <= of_dead_workers)
+    if not undoes_at_once:
+        assert len(IDS) - 80 < table.count() < len(IDS)
+        jobs.undo(1)
+    assert table.items() == before
+
+
+@long
+def test_a_detached_job_deletes_the_keys_in_a_folder(table):
+    before = table.items()
+    os.mkdir("keys")
+    for file in range(3):
+        jobs.write_lines(f"keys/{file}.csv", ["id", *IDS[file:90:3]])
+    spec = DeleteSpec(table=table.name, input="keys", force=True, cluster="local", workers=2)
+
+    async def start(workspace):
+        return start_detached(await make_plan(workspace, spec))
+
+    folder = jobs.in_workspace(start)
+    wait_until(lambda: folder.look()[0] != "running")
+    assert (folder.look()[0], table.column("id")) == ("done", IDS[90:])
+    jobs.undo(folder.id)
+    assert table.items() == before
+
+
+@long
+def test_a_worker_gets_no_credentials_from_the_client(cluster, table):
+    cluster.resize(0).resize(1, lambda: {"AWS_SECRET_ACCESS_KEY": ""})
+    job = jobs.run(ExportSpec(table=table.name, output="out/", cluster=cluster.address), state="failed")
+    assert "on a worker" in job.error.problem and "credentials" in str(job.error)
+    cluster.resize(0).resize(1)
+    assert_exported_once(jobs.resume(job).checkpoint.counts.written)

@@ -28,7 +28,15 @@ def _local_process(workers: int, folder: Path) -> Iterator[subprocess.Popen[byte
     scratch = folder / "scratch"
     with open(folder / "cluster.log", "ab") as log:
         process = subprocess.Popen(
-            [sys.executable, "-P", "-m", "dynamop.engine.cluster.local", str(workers), str(scratch)],
+            [
+                sys.executable,
+                "-P",
+                "-Wignore",
+                "-m",
+                "dynamop.engine.cluster.local",
+                str(workers),
+                str(scratch),
+            ],
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             stderr=log,
@@ -39,7 +47,7 @@ def _local_process(workers: int, folder: Path) -> Iterator[subprocess.Popen[byte
             yield process
         finally:
             with contextlib.suppress(ProcessLookupError, PermissionError):
-                os.killpg(process.pid, signal.SIGKILL)
+                os.killpg(process.pid, signal.SIGTERM)  # multiprocessing's tracker stays to tidy up.
             process.wait()
             shutil.rmtree(scratch, ignore_errors=True)
 

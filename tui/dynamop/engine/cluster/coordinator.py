@@ -22,6 +22,7 @@ from dynamop.engine.plan import Plan
 from dynamop.engine.run import Run
 from dynamop.engine.stores import store_for
 from dynamop.files.shelf import Shelf
+from dynamop.files.stores import is_s3
 from dynamop.model.errors import os_errors
 
 _IN_THE_JOB_FOLDER = "shared"
@@ -63,6 +64,9 @@ class Coordinator:
 
     def _prepare_storage(self, is_new: bool) -> None:
         folder, shared = self._run.folder, self._shared
+        if is_new and self._plan.spec.shared and not is_s3(shared.path):
+            with os_errors(f"Cannot write {shared.path}"):
+                os.mkdir(shared.path, 0o770)  # It will hold items.
         for shelf in [shared, *([self._parts.folder.drafts(self._ledger.token)] if self._parts else [])]:
             if is_new:
                 shelf.write(MARKER, b"")

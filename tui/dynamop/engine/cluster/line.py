@@ -3,7 +3,6 @@
 import asyncio
 import contextlib
 import itertools
-import time
 from collections.abc import AsyncIterator, Callable
 from typing import Any
 
@@ -17,11 +16,12 @@ class Line:
         self._client, self._task, self._report = client, task, report
         self.orders = Orders(task.round, -1, False, "max", 1)
         self.is_abandoned = False  # Nobody will take this task's outcome.
-        self._heard, self._beats = time.monotonic(), itertools.count()
+        self._beats = itertools.count()
+        self._silent = 0.0  # Counted in beats, so that a task that was busy does not blame the client.
 
     @property
     def must_stop(self) -> bool:
-        return self.orders.stop or self.is_abandoned or time.monotonic() - self._heard > LEASE_SECONDS
+        return self.orders.stop or self.is_abandoned or self._silent > LEASE_SECONDS
 
     @property
     def share(self) -> float:
@@ -46,7 +46,7 @@ class Line:
         if orders is None or orders.round != self._task.round:
             self.is_abandoned = True
         elif orders.beat != self.orders.beat:
-            self.orders, self._heard = orders, time.monotonic()
+            self.orders, self._silent = orders, 0
 
     @contextlib.asynccontextmanager
     async def open(self, obey: Callable[[], None]) -> AsyncIterator[None]:
@@ -54,6 +54,7 @@ class Line:
             talking = None
             while True:
                 await asyncio.sleep(BEAT_SECONDS)
+                self._silent += BEAT_SECONDS
                 obey()  # Also while the scheduler does not answer, so that the lease runs out.
                 if talking is None or talking.done():
                     talking = asyncio.create_task(self._talk())

@@ -2,6 +2,7 @@
 
 import os
 import pickle
+import signal
 import sys
 
 from dynamop.engine.worker import send
@@ -13,6 +14,7 @@ def _serve(workers: int, scratch: str) -> None:
     import dask
     from distributed import LocalCluster
 
+    signal.signal(signal.SIGTERM, signal.SIG_DFL)
     answers = os.fdopen(os.dup(1), "wb")
     os.dup2(2, 1)  # What users' scripts print.
     dask.config.set(
@@ -39,7 +41,7 @@ def _serve(workers: int, scratch: str) -> None:
     ) as cluster:
         send(answers, pickle.dumps((cluster.scheduler_address, cluster.security)))
         sys.stdin.read()
-        os.killpg(0, 9)  # No task is needed any more, and a clean end would take seconds.
+        os.killpg(0, signal.SIGTERM)  # No task is needed any more, and a clean end would take seconds.
 
 
 if __name__ == "__main__":

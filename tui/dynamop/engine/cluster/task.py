@@ -4,6 +4,7 @@ It leaves only files with names of its own, and they count once the client has a
 """
 
 import asyncio
+import gc
 import os
 import secrets
 import tempfile
@@ -50,6 +51,7 @@ def run_task(task: Task) -> Outcome:
     tune_for_bulk_work()
     with tempfile.TemporaryDirectory(prefix="dynamop-", dir=get_worker().local_directory) as scratch:
         outcome = asyncio.run(Attempt(task, get_client(), Path(scratch)).run())
+    gc.collect()  # A job is a cycle, and would keep its pages while the next one runs.
     if isinstance(outcome.error, Superseded):
         raise outcome.error
     return outcome
@@ -95,7 +97,7 @@ class Attempt:
         return Position(checkpoint.cursor, checkpoint.counts, max(gained, self.task.start.fraction))
 
     def _report(self, beat: int) -> Report:
-        return Report(self._name, beat, self._position(), self._outcome.usage)
+        return Report(self._name, beat, replace(self._position(), cursor=None), self._outcome.usage)
 
     def _obey(self) -> None:
         if self._job and self._line.must_stop:
