@@ -101,9 +101,8 @@ def costs(items):
             timing, usage = run(server, cluster, job, items)
             cpu, held = sum(worker.cpu_times()[:2]) - before, worker.memory_info().rss / 2**20
             units = f"{usage['read_units']:,.0f} | {usage['write_units']:,.0f}"
-            print(
-                f"| {job} | {timing.seconds:.1f} | {cpu:.1f} | {timing.cpu_seconds:.1f} | {held:.0f} | {units} |"
-            )
+            times = f"{timing.seconds:.1f} | {cpu:.1f} | {timing.cpu_seconds:.1f}"
+            print(f"| {job} | {times} | {held:.0f} | {units} |")
         written = sum(path.stat().st_size for path in (server.folder / "parts").iterdir())
         print(f"\nThe parts hold {written / items:.0f} bytes an item.")
 

@@ -29,13 +29,17 @@ while True:
         break
     request["ExclusiveStartKey"] = page["LastEvaluatedKey"]
 """
-ROWS = "SELECT range AS id, hash(range) % 1000 AS shop, md5(range::VARCHAR) AS note, range % 9973 / 4 AS total"
+ROWS = (
+    "SELECT range AS id, hash(range) % 1000 AS shop, md5(range::VARCHAR) AS note, range % 9973 / 4 AS total"
+)
 QUERY = "SELECT id, shop, upper(note) AS note, total * 2 AS total FROM t WHERE shop % 10 <> 0"
 
 
 def report(name, ours, peer, peer_name):
     for who, timing in (("dynamop", ours), (peer_name, peer)):
-        print(f"{name}, {who}: {timing.seconds:.1f} s, {timing.cpu_seconds:.1f} s CPU, {timing.megabytes:.0f} MB")
+        print(
+            f"{name}, {who}: {timing.seconds:.1f} s, {timing.cpu_seconds:.1f} s CPU, {timing.megabytes:.0f} MB"
+        )
     print(f"{name}: dynamop takes {ours.seconds / peer.seconds:.2f} of the time", flush=True)
 
 

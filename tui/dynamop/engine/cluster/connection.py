@@ -54,7 +54,8 @@ def _local_process(workers: int, folder: Path) -> Iterator[subprocess.Popen[byte
 
 def _import_dask() -> Any:
     distributed = import_extra("distributed", "cluster")
-    logging.getLogger("distributed").setLevel(logging.CRITICAL)  # What matters comes back as an error.
+    for name in ("distributed", "distributed.client"):  # What matters comes back as an error.
+        logging.getLogger(name).setLevel(logging.CRITICAL)
     warnings.filterwarnings("ignore", module="distributed")
     return distributed
 
