@@ -237,3 +237,4 @@ async def test_only_the_tables_in_view_are_described(opens, dynamo, proxy):
         await user.presses("t")
         await user.picks("tb119")
         await user.sees("▸table-119", "This table is empty")
+    dynamo.drop_all()  # It lists a hundred at a time, and the fixture takes the rest.
