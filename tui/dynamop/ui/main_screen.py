@@ -211,7 +211,7 @@ class MainScreen(Screen[None]):
     @on(JobsPane.Ended)
     async def _job_ended(self, event: JobsPane.Ended) -> None:
         job, status, checkpoint = event.seen
-        if status != "stopped":
+        if status != "stopped" and self.app.screen is self:
             trouble = status != "done" or checkpoint.counts.rejected > 0
             words = (
                 checkpoint.error[1]

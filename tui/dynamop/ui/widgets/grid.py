@@ -104,6 +104,8 @@ class Grid(Rows):
         # The keys give way, widest first: far for the column under the cursor, a little to show the next.
         is_past_keys = self.column >= frozen
         beside = min(columns[self.column].width + 1, width // 2) if is_past_keys else self.room_beside_keys
+        if not is_past_keys and sum(min(w, self.narrowest_key) + 1 for w in widths) + 3 > width:
+            beside = -1  # Even so, none would show.
         for wanted, narrowest in (
             (beside * (len(columns) > frozen), 4 if is_past_keys else self.narrowest_key),
             (-1, 4),
