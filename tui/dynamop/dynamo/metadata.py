@@ -1,15 +1,17 @@
 """Listing and describing tables."""
 
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import msgspec
 import orjson
 from msgspec import Struct
 
 from dynamop.dynamo.refusals import Invalid, NoSuchTable
-from dynamop.dynamo.transport import Transport
 from dynamop.model.errors import DynamopError
 from dynamop.model.schema import Capacity, Index, KeyAttribute, Schema
+
+if TYPE_CHECKING:  # It loads boto3 and aiohttp, which a job without a table does not need.
+    from dynamop.dynamo.transport import Transport
 
 _NEW_ON_DEMAND_TABLE = Capacity(read=12_000, write=4_000)
 
@@ -27,7 +29,7 @@ class _TimeToLive(Struct):
     TimeToLiveDescription: dict[str, Any]
 
 
-async def list_tables(transport: Transport) -> list[str]:
+async def list_tables(transport: "Transport") -> list[str]:
     names: list[str] = []
     request: dict[str, str] = {}
     while True:
@@ -38,7 +40,7 @@ async def list_tables(transport: Transport) -> list[str]:
         request = {"ExclusiveStartTableName": reply.LastEvaluatedTableName}
 
 
-async def describe_table(transport: Transport, name: str) -> Schema:
+async def describe_table(transport: "Transport", name: str) -> Schema:
     try:
         request = orjson.dumps({"TableName": name})
         reply = await transport.call("DescribeTable", request, msgspec.json.Decoder(_Described).decode, name)
@@ -49,7 +51,7 @@ async def describe_table(transport: Transport, name: str) -> Schema:
     return _schema(reply.Table)
 
 
-async def ttl_attribute(transport: Transport, name: str) -> str | None:
+async def ttl_attribute(transport: "Transport", name: str) -> str | None:
     """None when TTL is off, or when the caller may not ask: no job depends on it."""
     request, decode = orjson.dumps({"TableName": name}), msgspec.json.Decoder(_TimeToLive).decode
     try:

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable, Hashable, Sequence
-from typing import Any, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar
 
 import msgspec
 import orjson
@@ -10,13 +10,15 @@ from msgspec import Raw, Struct
 
 from dynamop.dynamo.pacing import Pacer
 from dynamop.dynamo.refusals import ConditionFailed, Invalid
-from dynamop.dynamo.transport import Transport, back_off
 from dynamop.model.errors import DynamopError
 from dynamop.model.keys import Key, KeyReader, encode_key, partition_of
 from dynamop.model.schema import Capacity, Schema
 from dynamop.model.tasks import for_each
 from dynamop.model.usage import Usage
 from dynamop.model.values import Item
+
+if TYPE_CHECKING:  # It loads boto3 and aiohttp, which a job without a table does not need.
+    from dynamop.dynamo.transport import Transport
 
 _BATCH_WRITES, _BATCH_READS = 25, 100
 _BATCH_BYTES = 1_000_000  # Far below the 16 MB limit, so that requests in flight stay small.
@@ -86,7 +88,7 @@ _page, _got, _batched, _written = (
 class Table:
     """A table as one job or one screen uses it, with its own pace and its own bill."""
 
-    def __init__(self, transport: Transport, schema: Schema, usage: Usage | None = None) -> None:
+    def __init__(self, transport: "Transport", schema: Schema, usage: Usage | None = None) -> None:
         self.transport, self.schema, self.name = transport, schema, schema.name
         self.keys = KeyReader(schema)
         self.usage = usage or Usage()
@@ -239,6 +241,8 @@ class Table:
             )
         self.usage.throttled += 1
         self.transport.gate.throttled()
+        from dynamop.dynamo.transport import back_off
+
         await back_off(fruitless)
 
     async def write_one(self, operation: str, key: Key, fields: bytes) -> bytes | None:
