@@ -40,13 +40,14 @@ def test_two_tables_are_written_and_undone(dynamo):
     assert (old.column("n"), new.items()) == ([0], [])
 
 
-def test_sources_are_merged_and_resume_from_another_folder(monkeypatch):
+def test_sources_are_merged_and_resume_from_another_folder(monkeypatch, sqlite):
     Path("a.csv").write_text("id,name\n7,x\n")
-    job = jobs.run(pipe(["a.csv", "generate:3"], limit=3), state="stopped")
-    out = Path("out.jsonl").absolute()
+    job = jobs.run(pipe(["a.csv", "generate:3"], ["out.jsonl", sqlite.sink()], limit=3), state="stopped")
     monkeypatch.chdir("..")
     jobs.resume(job)
-    assert [item["id"] for item in read_lines(out)] == [7, 1, 2, 3]
+    monkeypatch.chdir("work")
+    assert [item["id"] for item in read_lines("out.jsonl")] == [7, 1, 2, 3]
+    assert sqlite.run("SELECT id FROM t") == [(7,), (1,), (2,), (3,)]
 
 
 def test_a_checksum_ignores_order_and_spelling_only():

@@ -17,6 +17,7 @@ from tests.support import jobs
 from tests.support.cli import wait_until
 from tests.support.databases import AWKWARD, ENDLESS, pipe
 from tests.support.jobs import read_lines, write_lines
+from tests.support.scale import IS_LONG
 
 
 def test_a_table_is_joined_with_a_csv(dynamo, cli):
@@ -141,3 +142,13 @@ def test_columns_keep_the_querys_order_and_an_empty_result_its_header(sqlite):
     assert sqlite.names("u") == ["z", "a"]
     jobs.run(pipe(sqlite.source("SELECT * FROM t WHERE a > 9"), "out.csv"))
     assert Path("out.csv").read_text().split() == ["z,a"]
+
+
+@pytest.mark.skipif(not IS_LONG, reason="slow")
+def test_a_sort_that_outgrows_memory_spills_and_leaves_nothing():
+    sql = "SELECT md5(range::VARCHAR) AS text FROM range(5000000) ORDER BY 1"
+    job = jobs.run(
+        pipe([], "out.parquet", sql=sql, duck_init=("SET memory_limit = '150MB'; SET threads = 1",))
+    )
+    assert pq.read_metadata("out.parquet").num_rows == 5_000_000
+    assert not list(job.folder.path.glob("spool*")) and not Path(".tmp").exists()

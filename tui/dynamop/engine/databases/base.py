@@ -38,7 +38,7 @@ class Load:
 class Database:
     """Its methods block, except `interrupt`."""
 
-    label: str  # Never holds a password.
+    label: str  # Never holds a password, and is the same from any folder.
     ignores_case = True
     longest_name = 1000  # Bytes.
     holds_nul = True

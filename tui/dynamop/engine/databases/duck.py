@@ -7,7 +7,6 @@ from collections.abc import Callable, Iterator
 from functools import partial
 from typing import Any
 
-from dynamop.engine.command_line import short_path
 from dynamop.engine.databases.base import Database, Load, Query, Stopped, load_failed, quoted
 from dynamop.engine.databases.duck_tables import load_table
 from dynamop.engine.passwords import expanded, replace_passwords
@@ -67,7 +66,7 @@ class Duck(Database):
         super().__init__()
         self._duckdb = import_extra("duckdb", "sql")
         self._path, self._writes, self._folder = path, writes, folder
-        self.label = "DuckDB" if path == MEMORY else short_path(path)
+        self.label = "DuckDB" if path == MEMORY else os.path.basename(path)
         self._init = [expanded(sql, self.secrets) for sql in init]
         for sql in self._init:
             replace_passwords(sql, lambda it: self.secrets.append(it) or it, True)  # type: ignore[func-returns-value]

@@ -8,7 +8,6 @@ from decimal import Decimal, InvalidOperation
 from typing import Any
 from urllib.parse import quote
 
-from dynamop.engine.command_line import short_path
 from dynamop.engine.databases.base import Database, Load, Query, Stopped, load_failed, split_table
 from dynamop.engine.databases.rows import Json
 from dynamop.engine.databases.tables import SQLITE_TYPES, load_table, sa
@@ -53,7 +52,7 @@ class Relational(Database):
         backend = url.get_backend_name()
         self._path = address.rest if address.kind == "sqlite" else None
         place = f"{url.host or ''}{f':{url.port}' if url.port else ''}/{url.database or ''}"
-        self.label = short_path(self._path) if self._path else f"{backend}://{place}"
+        self.label = os.path.basename(self._path) if self._path else f"{backend}://{place}"
         self._driver: Any = None
         self._writes, self._is_postgres = writes, backend == "postgresql"
         self.ignores_case = backend not in ("postgresql", "oracle")
