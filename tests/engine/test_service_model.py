@@ -1,0 +1,35 @@
+"""Every kind of request that dynamop builds by hand is one that botocore's model of DynamoDB allows."""
+
+import botocore.session
+from botocore.validate import ParamValidator
+
+from dynamop.engine.specs import CopySpec, CountSpec, DeleteSpec, ExportSpec, StepSpec, UpdateSpec
+from dynamop.model.selection import Selection
+from tests.support import jobs
+
+
+def test_requests_fit_the_service_model(dynamo, proxy):
+    table = dynamo.table("pk", "sk:N", indexes={"byTeam": ("KEYS_ONLY", "team")})
+    name = table.put(*({"pk": "a", "sk": n, "team": "red", "m": {"l": [n]}} for n in range(130))).name
+    proxy.page_items = 110
+    queried = Selection(pk=("a",), sk=("< 3",), filter="size(m.l) > 0", descending=True, consistent=True)
+
+    jobs.run(CountSpec(table=name))
+    jobs.run(ExportSpec(table=name, output="out", selection=Selection(index="byTeam")))
+    jobs.run(CopySpec(table=name, to=f"{name}-copy", create=True, force=True))
+    dynamo.adopt(f"{name}-copy")
+    steps = (StepSpec("set", "x=1"), StepSpec("remove", "m"))
+    jobs.undo(jobs.run(UpdateSpec(table=name, selection=queried, steps=steps, force=True)))
+    jobs.run(DeleteSpec(table=name, selection=queried, force=True))
+    jobs.run(DeleteSpec(table=name, all=True, force=True))
+
+    model = botocore.session.Session().get_service_model("dynamodb")
+    for call in proxy.log:
+        report = ParamValidator().validate(call.request, model.operation_model(call.operation).input_shape)
+        assert not report.has_errors(), report.generate_report()
+        for batch in call.request.get("RequestItems", {}).values():
+            assert len(batch["Keys"]) <= 100 if call.operation == "BatchGetItem" else len(batch) <= 25
+    assert {call.operation for call in proxy.log} >= {
+        *("Scan", "Query", "BatchGetItem", "BatchWriteItem", "PutItem", "UpdateItem", "DeleteItem"),
+        *("CreateTable", "DescribeTable", "DescribeTimeToLive"),
+    }
