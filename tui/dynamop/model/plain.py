@@ -78,6 +78,8 @@ def _plain_map(values: dict[str, Any]) -> dict[str, Any]:
             values[name] = value["S"]
         elif "N" in value:
             values[name] = Fragment(value["N"])
+        elif "BOOL" in value:
+            values[name] = value["BOOL"]
         else:
             values[name] = _plain_value(value)
     return values
@@ -88,7 +90,10 @@ def _plain_value(value: Value) -> Any:
         plain = _plain_map(value["M"])
         return {"$m": plain} if len(plain) == 1 and next(iter(plain)) in TAGS else plain
     if "L" in value:
-        return list(map(_plain_value, value["L"]))
+        elements = value["L"]
+        for at, element in enumerate(elements):
+            elements[at] = _plain_value(element)
+        return elements
     if "BOOL" in value:
         return value["BOOL"]
     if "NULL" in value:
@@ -141,6 +146,8 @@ def _typed_map(values: dict[str, Any], depth: int) -> Item:
                 values[name] = {"S": value}
             elif kind is int and -_SURELY_LEGAL < value < _SURELY_LEGAL:
                 values[name] = {"N": str(value)}
+            elif kind is dict and len(value) != 1:
+                values[name] = {"M": _typed_map(value, depth + 1)}
             else:
                 values[name] = typed_value(value, depth)
     except BadItem as error:
@@ -160,7 +167,12 @@ def typed_value(value: Any, depth: int = 1) -> Value:
     if kind is list:
         if depth >= MAX_DEPTH and value:
             raise BadItem(TOO_DEEP)
-        return {"L": [typed_value(element, depth + 1) for element in value]}
+        for at, element in enumerate(value):
+            if type(element) is dict and len(element) != 1:
+                value[at] = {"M": _typed_map(element, depth + 2)}
+            else:
+                value[at] = typed_value(element, depth + 1)
+        return {"L": value}
     if kind is str:
         return {"S": value}
     if kind is int:
