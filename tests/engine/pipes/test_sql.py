@@ -152,3 +152,16 @@ def test_a_sort_that_outgrows_memory_spills_and_leaves_nothing():
     )
     assert pq.read_metadata("out.parquet").num_rows == 5_000_000
     assert not list(job.folder.path.glob("spool*")) and not Path(".tmp").exists()
+
+
+def test_a_selection_with_no_items_still_has_its_columns(dynamo, sqlite):
+    table = dynamo.table().put({"id": "a", "status": "open", "total": 2}, {"id": "b"})
+    sqlite.run("CREATE TABLE t (status TEXT, total INT)")
+    sql = "SELECT upper(status) AS status, sum(total) AS total FROM t WHERE status <> 'paid' GROUP BY 1"
+    sources = [SourceSpec(f"dynamodb:{table}", "t", selection=Selection(pk=(pk,))) for pk in ("b", "none")]
+    for source in (*sources, sqlite.source()):
+        job = jobs.run(pipe(source, "out.csv", sql=sql))
+        assert Path("out.csv").read_text().split() == ["status,total"]
+    assert job.checkpoint.counts.notes == {"of t went into the query": 0}
+    job = jobs.run(pipe(SourceSpec(f"dynamodb:{dynamo.table()}", "t"), sql=sql), state="failed")
+    assert "t has no items" in str(job.error)

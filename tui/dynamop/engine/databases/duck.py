@@ -34,7 +34,9 @@ def _without_nulls(render: Callable[[list[bytes]], Any], lines: list[bytes]) -> 
     return render(without_nulls(lines))
 
 
-def write_parquet(path: str, columns: Columns, rendered: Callable[[Any], Iterator[Any]]) -> str:
+def write_parquet(
+    path: str, columns: Columns, rendered: Callable[[Any], Iterator[Any]], leaves_untyped: bool = False
+) -> str:
     """Spooled items as a file. Returns the select list that gives its columns their types."""
 
     def kind(tally: Tally) -> str:
@@ -50,7 +52,9 @@ def write_parquet(path: str, columns: Columns, rendered: Callable[[Any], Iterato
         finally:
             writer.close()
     casts = {"JSON": "::JSON"}
-    return ", ".join(f"{quoted(name)}{casts.get(tally.kind, '')} AS {quoted(name)}" for name, tally in kinds)
+    untyped = {name for name, tally in columns if tally.kind == "NULL" and leaves_untyped}
+    values = ("NULL" if name in untyped else quoted(name) + casts.get(it.kind, "") for name, it in kinds)
+    return ", ".join(f"{value} AS {quoted(name)}" for value, (name, _) in zip(values, kinds, strict=True))
 
 
 def _storable(name: str, kind: str) -> str:

@@ -4,6 +4,7 @@ import asyncio
 import os
 import re
 from dataclasses import dataclass
+from functools import partial
 from typing import TYPE_CHECKING
 
 from msgspec.structs import replace
@@ -31,6 +32,7 @@ if TYPE_CHECKING:
     from dynamop.dynamo.table import Table
 
 _SEGMENTS_AHEAD = 12
+_ITEMS_SAMPLED = 1000
 
 
 @dataclass
@@ -67,6 +69,13 @@ def open_database(address: Address, spec: PipeSpec, folder: str, writes: bool) -
     from dynamop.engine.databases.relational import Relational
 
     return Relational(address, writes)
+
+
+async def _sample(table: "Table | None", first_records: list[bytes]) -> list[bytes]:
+    if table is None:
+        return first_records
+    reply = await table.read_page({"TableName": table.name, "Limit": _ITEMS_SAMPLED})
+    return list(map(bytes, reply.Items))
 
 
 class Reading:
@@ -120,7 +129,10 @@ class Reading:
                     f"Cannot call two sources {alias}", "SQL needs a name for each", "Add --alias"
                 )
             keys = inlet.table.schema.key_names if inlet.table else ()
-            inputs[alias.lower()] = SqlInput(source, alias, number, spooled, keys)
+            inputs[alias.lower()] = each = SqlInput(source, alias, number, spooled, keys)
+            each.sample = partial(_sample, inlet.table, part.sample)
+            if self.query and inlet.address.is_database:
+                each.column_names = self.query.column_names
             plan.estimate.usage.read_units += part.estimate.usage.read_units
         self.result = self.query = result = DuckQuery(duck, query, "sql", cursors[-1], spec.limit)
         result.inputs, result.typing = tuple(inputs.values()), self._typing(plan, ReadOptions(), schema)

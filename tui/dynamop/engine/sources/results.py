@@ -18,7 +18,7 @@ from dynamop.engine.sources.records import RecordPosition, RecordSource
 from dynamop.engine.spool import interruptible
 from dynamop.files.records import Batch, Column, Reader
 from dynamop.files.stores import DISK
-from dynamop.model.errors import BadItem, os_errors
+from dynamop.model.errors import BadItem, DynamopError, os_errors
 
 if TYPE_CHECKING:
     from dynamop.engine.databases.duck import Duck
@@ -101,6 +101,19 @@ class DuckQuery(QuerySource):
     database: "Duck"
     typing: "ColumnTyping"
     inputs: tuple["SqlInput", ...] = ()
+
+    async def make(self, run: "Run") -> None:
+        """A query may name an attribute that none of the selected items has, as when nothing is new."""
+        try:
+            return await super().make(run)
+        except DynamopError as error:
+            if not error.cause.startswith("Binder Error"):
+                raise
+            if not any([await each.widen() for each in self.inputs]):
+                for each in (each for each in self.inputs if each.is_empty):
+                    error.next_step = f"{each.alias} has no items, so its columns are not known"
+                raise
+        return await super().make(run)
 
     async def before_saving(self, run: "Run") -> None:
         for each in self.inputs:

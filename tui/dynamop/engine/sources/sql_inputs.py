@@ -2,7 +2,7 @@
 
 import asyncio
 from collections import deque
-from collections.abc import Awaitable
+from collections.abc import Awaitable, Callable
 from contextlib import aclosing
 from functools import partial
 from typing import TYPE_CHECKING, Any
@@ -16,7 +16,7 @@ from dynamop.engine.databases.duck import Duck, parquet_scan, write_parquet
 from dynamop.engine.page import Counts, Page
 from dynamop.engine.pipeline import Pages, Source
 from dynamop.engine.sources.results import SavedSource, WrappedSource
-from dynamop.engine.spool import RowSpool, release_freed_memory
+from dynamop.engine.spool import RowSpool, release_freed_memory, spooled
 from dynamop.files.arrow_files import convert, is_parquet
 from dynamop.files.census import Census, Tally
 from dynamop.model.errors import DynamopError
@@ -45,6 +45,9 @@ class SqlInput(WrappedSource):
         self.alias, self.start, self._number, self._keys = alias, (spooled, source.start), number, keys
         self._file = source if isinstance(source, SavedSource) and not source.as_items else None
         self._spool: RowSpool | None = None
+        self.sample: Callable[[], Awaitable[list[bytes]]] | None = None  # Items from outside the selection.
+        self.column_names: Callable[[], list[str]] = list  # A query's, whatever its rows hold.
+        self._unseen: Census = {}
 
     def cursor(self, position: tuple[int, Any]) -> str:
         at = orjson.Fragment(self.source.cursor(position[1]))
@@ -84,11 +87,27 @@ class SqlInput(WrappedSource):
 
     async def finish(self, run: "Run") -> None:
         self._parquet = f"{self._path(run)}.parquet"
+        if self.is_empty:
+            run.checkpoint.counts.notes[f"of {self.alias} went into the query"] = 0
         if self._file:
             await self._file.make(run)
         elif self._spool is None:  # An earlier run read it.
             self._spool = RowSpool(self._path(run), run.workers, self._keys)
             await self._spool.open(None)
+
+    @property
+    def is_empty(self) -> bool:
+        return bool(self._spool and not self._spool.rows)
+
+    async def widen(self) -> bool:
+        """Add empty columns for attributes that only other items of the source have, if there are any."""
+        if self._spool and self.sample:
+            known = {name.lower() for name, tally in self._spool.census.items() if tally.kind != "NULL"}
+            for name, tally in spooled(await self.sample())[1].items():
+                if name.lower() not in known and name.isprintable():
+                    known.add(name.lower())
+                    self._unseen[name] = tally
+        return bool(self._unseen)
 
     def view(self, duck: Duck) -> str:
         """Blocks."""
@@ -104,11 +123,14 @@ class SqlInput(WrappedSource):
 
         assert self._spool
         release_freed_memory()
-        columns = self._spool.columns() or [("item", Tally("NULL"))]
+        columns = list((dict(self._spool.columns(self.column_names())) | self._unseen).items())
+        columns = columns or [("item", Tally("NULL"))]
         try:
             duck.check_names(name for name, _ in columns)
         except DynamopError as error:
             error.next_step = f"Export {self.alias} with --rename first, and query that file"
             raise
-        select = write_parquet(self._parquet, columns, partial(self._spool.rendered, check))
+        select = write_parquet(
+            self._parquet, columns, partial(self._spool.rendered, check), leaves_untyped=True
+        )
         return f"SELECT {select} FROM {parquet_scan(self._parquet)}"
