@@ -184,6 +184,7 @@ ACTIONS: dict[str, tuple[Action, ...]] = {
         Action("save_job", "ctrl+s", "Save it as a job file for dynamop run", "Save job"),
     ),
     "sql": (
+        Action("run_sql", "enter", "Run the SQL", "Run"),
         Action("sql.export", "e", "Export the whole result", "Export"),
         Action("edit_sql", "/", "Edit the SQL", "SQL"),
     ),

@@ -10,7 +10,7 @@ from textual.widgets import Input
 from dynamop.engine.explore.itemset import ItemSet
 from dynamop.engine.explore.memory import TableMemory
 from dynamop.model.text import plural
-from dynamop.ui.actions import bindings
+from dynamop.ui.actions import Action, bindings
 from dynamop.ui.dialogs.base import Layer
 from dynamop.ui.dialogs.item import GridAndPreview
 from dynamop.ui.look import line, lines, look
@@ -53,7 +53,7 @@ class SqlScreen(Layer[None]):
 
     @on(Input.Submitted)
     @work(exclusive=True)
-    async def _submitted(self) -> None:
+    async def action_run_sql(self) -> None:
         grid, sql, self.sql = self._grid, self._field.value, None
         grid.placeholder = lines("Reading the items… Esc cancels.", look(self).quiet)
         grid.retitle("")
@@ -71,6 +71,9 @@ class SqlScreen(Layer[None]):
             f"The first {MOST_ROWS:,} rows; e exports them all" if is_cut else plural(len(items), "row")
         )
         grid.focus()
+
+    def footer_word(self, action: Action) -> str:
+        return "" if action.name == "run_sql" and not self._field.has_focus else action.brief
 
     def action_edit_sql(self) -> None:
         self._field.focus()

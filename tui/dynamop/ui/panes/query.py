@@ -98,7 +98,9 @@ class QueryPane(Vertical):
             values = [str(value.get(key.type, "")) for value in self._seen().common_values(key.name)]
             return [value for value in values if value.startswith(text)]
 
-        return Field(complete=seen_values, placeholder="any, >=x" if key.is_sort else "any")
+        return Field(
+            complete=seen_values, placeholder="any; or >= x, begins_with(x)" if key.is_sort else "any"
+        )
 
     def focus_first_field(self) -> None:
         next(iter(self._keys.values()), self.filter).focus()

@@ -51,6 +51,9 @@ class Field(Input):
         super().__init__(value, suggester=suggester, highlighter=self._marker, compact=True, **settings)
         self.cursor_blink = False  # An idle screen writes nothing.
 
+    def on_blur(self) -> None:
+        self.call_after_refresh(self.scroll_to, x=0, animate=False, force=True)  # Or >= could read as =.
+
     def mark_error(self, offset: int | None) -> None:
         if offset != self._marker.error_at:
             self._marker.error_at = offset
