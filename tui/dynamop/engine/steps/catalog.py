@@ -28,6 +28,7 @@ STEPS = {
     "mask": StepKind("PATH:MASK", "As in 'phone:###-****': # keeps a character, any other replaces it."),
     "hash": StepKind("PATH", "Replace a value with its salted hash."),
     "fake": StepKind("PATH:KIND", "Replace a value with a made-up one, as in email:email."),
+    "reveal": StepKind("PATH", "Let an attribute still hold a value that is anonymised elsewhere."),
 }
 ANONYMISING = ("drop", "null", "mask", "hash", "fake")
 SCRIPTS = ("script", "python", "transform")

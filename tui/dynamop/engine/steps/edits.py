@@ -1,15 +1,18 @@
 """The built-in steps. They keep no state, so any core may run them."""
 
 import asyncio
+import re
 from collections.abc import Callable, Iterator
 from functools import lru_cache, partial
 from typing import TYPE_CHECKING
 
 import orjson
 
+from dynamop.engine.command_line import shell_word
 from dynamop.engine.specs import StepSpec
 from dynamop.engine.steps import disguise
 from dynamop.engine.steps.catalog import ANONYMISING
+from dynamop.engine.steps.leaks import SHORTEST, Originals, texts_in
 from dynamop.engine.steps.paths import (
     Path,
     assign,
@@ -25,7 +28,7 @@ from dynamop.engine.steps.stage import Fault, Made, Stage
 from dynamop.model.errors import BadItem
 from dynamop.model.filters import tree
 from dynamop.model.filters.evaluate import matches, value_at
-from dynamop.model.filters.syntax import FilterError
+from dynamop.model.filters.syntax import FilterError, quote_text
 from dynamop.model.plain import parse_json, typed_value
 from dynamop.model.values import Item, Value, same_value
 
@@ -88,6 +91,9 @@ def _setter(step: StepSpec) -> Edit:
     except (BadItem, FilterError) as error:
         cause = error.cause if isinstance(error, FilterError) else str(error)
         hint = "Give one value: 'text', a number, JSON or `another` attribute. To calculate, use --compute"
+        if not re.search(r"['\"`\[{]", text):  # A shell takes one layer of quotes away.
+            quoted = f"{step.argument.removesuffix(text)}{quote_text(text.strip())}"
+            hint = f"For text, quote it twice: --set {shell_word(quoted)}. To calculate, use --compute"
         raise bad_step(step, cause, hint) from None
     if isinstance(operand, tree.Size):
         raise bad_step(step, "size() is not a value", "Use --compute with len()")
@@ -123,7 +129,7 @@ def _edits(step: StepSpec, salt: str) -> Iterator[tuple[str, Edit]]:
         yield "--rename", partial(_rename, *renaming(step))
     elif step.name in ("remove", "drop"):
         yield from ((label(step, path), partial(_remove, path)) for path in listed_paths(step))
-    else:
+    elif step.name != "reveal":
         change = _change(step, salt)
         yield from (
             (label(step, path), partial(_replace, whole_values(path), change)) for path in targets(step)
@@ -131,26 +137,43 @@ def _edits(step: StepSpec, salt: str) -> Iterator[tuple[str, Edit]]:
 
 
 @lru_cache(16)
-def _compiled(steps: tuple[StepSpec, ...], salt: str) -> list[tuple[str, Edit, bool]]:
-    return [(name, edit, step.name in ANONYMISING) for step in steps for name, edit in _edits(step, salt)]
+def _compiled(steps: tuple[StepSpec, ...], salt: str) -> list[tuple[str, Edit, Path | None]]:
+    """Each edit's name, the edit, and the path that it anonymises, if it does."""
+    compiled = []
+    for step in steps:
+        hidden = map(whole_values, targets(step)) if step.name in ANONYMISING else iter(())
+        compiled += [(name, edit, next(hidden, None)) for name, edit in _edits(step, salt)]
+    return compiled
+
+
+def _texts_at(item: Item, path: Path) -> list[str]:
+    return [text for holder, at in find(item, path) for text in texts_in(holder[at])]
 
 
 def edit_all(steps: tuple[StepSpec, ...], salt: str, items: list[bytes]) -> Made:
-    edits, made, matched = _compiled(steps, salt), Made([], {}), set()
+    edits, made, matched, replaced = _compiled(steps, salt), Made([], {}), set(), []
     for at, item in enumerate(map(orjson.loads, items)):
+        originals: Originals = {}
+        disguises: list[str] = []
         try:
-            for name, edit, anonymises in edits:
+            for name, edit, hidden in edits:
+                before = _texts_at(item, hidden) if hidden else ()
                 if edit(item):
-                    if anonymises:
+                    if hidden:
                         matched.add(name)
+                        originals |= {text: name for text in before if len(text) >= SHORTEST}
+                        disguises += () if name.startswith("--drop") else _texts_at(item, hidden)
                 elif name == "--where":
                     made.odd[at] = 0
                     break
             else:
                 made.items.append(orjson.dumps(item))
+                if originals:  # A fake may by chance be the real thing, and a mask may be told to keep it.
+                    shown = "\0".join(disguises)
+                    replaced.append((at, {text: by for text, by in originals.items() if text not in shown}))
         except BadItem as error:
             made.odd[at] = Fault(f"{name}: {error}", "")
-    return made._replace(matched=frozenset(matched))
+    return made._replace(matched=frozenset(matched), originals=tuple(replaced))
 
 
 class EditStage(Stage):

@@ -65,7 +65,7 @@ def may_change(steps: tuple[StepSpec, ...], names: tuple[str, ...]) -> bool:
     return any(
         step.name in SCRIPTS or any(path[0] in names for path in written(step))
         for step in steps
-        if step.name != "where"
+        if step.name not in ("where", "reveal")
     )
 
 
@@ -132,6 +132,8 @@ async def add_steps(
     if isinstance(source, TableSource):
         source.width = source.widest = min(source.width, _SEGMENTS_AHEAD)
     transform = Transform(stages, partial(salt_for, spec), source_keys)
+    revealed = (path for step in steps if step.name == "reveal" for path in targets(step))
+    transform.revealed = [tuple(part for part in path if isinstance(part, str)) for path in revealed]
     plan.pipeline.steps.append(transform)
     if needed := [label(step, path) for step in steps if step.name in ANONYMISING for path in targets(step)]:
         transform.hides_values = True

@@ -24,6 +24,7 @@ class Made(NamedTuple):
     items: list[bytes]
     odd: dict[int, int | Fault]
     matched: frozenset[str] = frozenset()  # The anonymising paths that reached a value.
+    originals: tuple[tuple[int, dict[str, str]], ...] = ()  # What they replaced, by the position given.
 
 
 Work = Callable[[list[bytes], list[int]], Made]  # Of items and their indexes.

@@ -9,6 +9,8 @@ import orjson
 
 from dynamop.engine.page import Page, Reject, Skip
 from dynamop.engine.pipeline import Pages, Step
+from dynamop.engine.steps.leaks import Originals, check_no_leak
+from dynamop.engine.steps.paths import Path
 from dynamop.engine.steps.stage import Fault, Stage
 from dynamop.engine.workers import Workers
 from dynamop.model.plain import plain_text
@@ -32,6 +34,7 @@ class Results:
         self.origins = list(range(len(items)))  # For each item, the position of the one that it came from.
         self.faults: dict[int, Fault] = {}
         self.matched: set[str] = set()
+        self.originals: dict[int, Originals] = {}  # By origin.
         self.is_one_to_one = True
 
     async def pass_through(self, stage: Stage, salt: str, workers: Workers) -> None:
@@ -40,6 +43,8 @@ class Results:
         made = await stage.run(self.items, [self.first_index + at for at in self.origins], salt, workers)
         self.items = made.items
         self.matched |= made.matched
+        for at, originals in made.originals:
+            self.originals.setdefault(self.origins[at], {}).update(originals)
         if made.odd:
             self.is_one_to_one, origins = False, []
             for at, origin in enumerate(self.origins):
@@ -63,6 +68,7 @@ class Transform(Step):
     def __init__(self, stages: list[Stage], salt: Callable[["Run"], str], key_names: tuple[str, ...]) -> None:
         self.stages, self._salt, self._key_names = stages, salt, key_names
         self.hides_values = False
+        self.revealed: list[Path] = []
         self.judge: Judge | None = None
         self.is_reviewed = False
         self.matched: set[str] = set()
@@ -111,6 +117,9 @@ class Transform(Step):
                 await previous[number].wait()
             turns[number].set()
             await results.pass_through(stage, salt, run.workers)
+        for origin, item in zip(results.origins, results.items, strict=True) if results.originals else ():
+            if (originals := results.originals.get(origin)) and origin not in results.faults:
+                check_no_leak(item, originals, self.revealed)
         return results
 
     def _cause(self, fault: Fault, item: bytes, index: int) -> str:

@@ -1,0 +1,38 @@
+"""An anonymised value that other attributes still hold."""
+
+from pathlib import Path
+
+import pytest
+
+from dynamop.model.errors import UsageError
+from tests.support.steps import transformed
+
+USER = {"email": "Ann@example.com", "GSI1PK": "EMAIL#ann@example.com"}
+
+
+@pytest.mark.parametrize("step", ["--fake email:email", "--hash email", "--mask email:#", "--drop email"])
+def test_the_job_stops_and_names_the_attribute_but_not_the_value(step):
+    with pytest.raises(UsageError, match="Add --hash GSI1PK") as raised:
+        transformed([USER], step)
+    written = "".join(path.read_text() for path in Path().glob("out*"))
+    assert "ann@" not in (str(raised.value) + written).lower()
+
+
+def test_nested_text_and_a_map_key_are_found():
+    user = {"id": 1234567, "log": [{"text": "for U1234567."}], "by": {"1234567": True}}
+    with pytest.raises(UsageError, match=r"still in log\.text, by\."):
+        transformed([user], "--hash id")
+
+
+def test_a_later_step_or_reveal_lets_it_through():
+    for later in ("--hash GSI1PK", "--compute \"GSI1PK:'EMAIL#' + email\""):
+        (user,), _ = transformed([USER], f"--hash email {later}")
+        assert "example" not in str(user)
+    (user,), _ = transformed([USER], "--reveal GSI1PK --hash email")
+    assert user["GSI1PK"] == USER["GSI1PK"] and user["email"] != USER["email"]
+
+
+def test_a_chance_likeness_is_no_leak():
+    user = {"name": "Martin", "home": "Martinique", "tier": "gold", "note": "gold", "code": "AB-1234"}
+    (made,), _ = transformed([user], "--hash name,tier --mask code:#######")
+    assert made["home"] == "Martinique" and made["name"] != "Martin"
