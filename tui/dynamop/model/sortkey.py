@@ -13,6 +13,14 @@ _FUNCTION = re.compile(r"\s*+(begins_?with|starts_?with|between)\s*+\((.*)", re.
 _COMPARISON = re.compile(r"\s*+(<=|>=|<>|!=|==?|<|>):?(.*)", re.DOTALL)
 _BOUND = rf"""\s*+((?:{_QUOTED})\s*+|(?!['"])[^,]*+)"""
 _BOUNDS = re.compile(f"{_BOUND},{_BOUND}")
+_NAMED = re.compile(r"\s*+[`#]?([^\s,`'\"]++)`?\s*+,(.*)", re.DOTALL)
+_IN_WORDS = re.compile(
+    r"\s*+(?:(?:begins|starts)[_ ]?with[\s:]|(between)\s.*\sand\s)", re.IGNORECASE | re.DOTALL
+)
+_AFTER_A_NAME = re.compile(
+    r"\s*+[`#]?([\w.-]++)`?(?:\s*+[<>=]|\s++(?:between|begins_?with)\b)", re.IGNORECASE
+)
+_AS_TEXT = "If that is the very text to match, put it in quotes"
 _FORMS = "Write VALUE, >= VALUE, begins_with(PREFIX) or between(A,B), with quotes around an odd value"
 
 
@@ -24,8 +32,14 @@ def parse_sort_key(text: str, key: KeyAttribute) -> Term:
         inside = function[2].rstrip()
         if not inside.endswith(")"):
             raise refuse("it does not end with )")
+        is_between = function[1].lower() == "between"
+        if named := _NAMED.fullmatch(inside):  # As a filter has it: begins_with(SK, 'ORDER#').
+            if named[1].lower() == key.name.lower() and (not is_between or _BOUNDS.fullmatch(named[2][:-1])):
+                inside = named[2]
+            elif not is_between and re.fullmatch(_QUOTED, named[2][:-1].strip()):
+                raise refuse(f"{named[1]} is not the sort key", "Write begins_with(PREFIX), or use a filter")
         operator, texts = "begins_with", [inside[:-1]]
-        if function[1].lower() == "between":
+        if is_between:
             if not (bounds := _BOUNDS.fullmatch(inside[:-1])):
                 raise refuse("between takes two values", "Write between(A,B), and quote a value with a comma")
             operator, texts = "BETWEEN", list(bounds.groups())
@@ -35,6 +49,11 @@ def parse_sort_key(text: str, key: KeyAttribute) -> Term:
         if comparison[1] in ("<>", "!="):
             raise refuse("a sort key cannot be matched by inequality", "Use a filter for that")
         operator, texts = comparison[1].replace("==", "="), [comparison[2]]
+    elif words := _IN_WORDS.match(text):
+        form = "between(A,B)" if words[1] else "begins_with(PREFIX)"
+        raise refuse("its values are not in brackets", f"Write {form}. {_AS_TEXT}")
+    elif (named := _AFTER_A_NAME.match(text)) and named[1].lower() == key.name.lower():
+        raise refuse("the key's name does not belong in it", _FORMS)
     else:
         operator, texts = "=", [text]
     texts = [_unquote(part.strip()) for part in texts]
@@ -52,7 +71,7 @@ def _unquote(text: str) -> str:
 
 def equal_to(text: str) -> str:
     """The `--sk` form that matches exactly this text."""
-    ordinary = text == text.strip() == _unquote(text) and not (
-        _FUNCTION.match(text) or _COMPARISON.match(text)
+    ordinary = text == text.strip() == _unquote(text) and not any(
+        form.match(text) for form in (_FUNCTION, _COMPARISON, _IN_WORDS, _AFTER_A_NAME)
     )
     return text if ordinary else quote_text(text)
