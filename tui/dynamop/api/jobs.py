@@ -133,5 +133,7 @@ def run(
         _undo=partial(run, UndoSpec(job=folder.id or 0), changed or links),
     )
     if counts.rejected:
-        raise ItemsRejected(job.plan.title, str(next(read_rejects(folder.rejects_path), "")), result)
+        key_names = job.plan.tables[0].schema.key_names
+        first = (reject.described(key_names) for reject in read_rejects(folder.rejects_path, 1))
+        raise ItemsRejected(job.plan.title, "".join(first), result)
     return result

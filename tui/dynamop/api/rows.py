@@ -4,14 +4,23 @@ import os
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import closing
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, Literal, TypedDict, Unpack
+from typing import TYPE_CHECKING, Any, TypedDict, Unpack
 
 from dynamop.api.background import begin, wait
 from dynamop.api.jobs import Mapper, Result, run
 from dynamop.engine.command_line import check_no_empty_values
 from dynamop.engine.pipeline import Pages
 from dynamop.engine.sources.table import TableSource
-from dynamop.engine.specs import CopySpec, CountSpec, DeleteSpec, ExportSpec, MoveSpec, StepSpec, UpdateSpec
+from dynamop.engine.specs import (
+    CopySpec,
+    CountSpec,
+    DeleteSpec,
+    ExportSpec,
+    IfExists,
+    MoveSpec,
+    StepSpec,
+    UpdateSpec,
+)
 from dynamop.engine.steps.catalog import parse_steps
 from dynamop.files.options import WriteOptions
 from dynamop.model.errors import UsageError
@@ -143,7 +152,7 @@ class Rows:
         steps: str = "",
         salt: str | None = None,
         create: bool = False,
-        if_exists: Literal["replace", "skip", "fail"] | None = None,
+        if_exists: IfExists | None = None,
         **options: Unpack[WriteJobOptions],
     ) -> Result:
         """Copy the items to another table or, without `to`, to new keys in this one."""

@@ -2,13 +2,13 @@
 
 import copy
 from collections.abc import Iterable, Mapping
-from typing import TYPE_CHECKING, Any, Literal, Unpack
+from typing import TYPE_CHECKING, Any, Unpack
 
 from dynamop.api.background import Link, wait
 from dynamop.api.jobs import Mapper, Result, run
 from dynamop.api.rows import Rows, WriteJobOptions
 from dynamop.engine.plan import Plan
-from dynamop.engine.specs import CountSpec, DeleteSpec, ImportSpec
+from dynamop.engine.specs import CountSpec, DeleteSpec, IfExists, ImportSpec
 from dynamop.engine.steps.catalog import parse_steps
 from dynamop.model.connection import Connection
 from dynamop.model.errors import BadItem, UsageError
@@ -66,9 +66,19 @@ class Table:
 
         `sk` and `filter` are written as for the flags. `values` fills placeholders such as `:n`.
         """
+        for name, given in (("filter", filter), ("pk", pk), ("sk", sk)):
+            if hasattr(given, "get_expression") or (name == "filter" and not isinstance(given, str | None)):
+                next_step = """Write it as in pk="a", sk="begins_with(b)", filter="n > :n", values={"n": 1}"""
+                raise UsageError(
+                    f"Cannot use that {name}", f"it is a {type(given).__name__} object", next_step
+                )
         typed = {name.removeprefix(":"): checked_python(value) for name, value in (values or {}).items()}
         keys = _key_texts("pk", pk), _key_texts("sk", sk)
         return Rows(self, Selection(index, *keys, filter, typed or None, descending, consistent))
+
+    def get(self, key: Mapping[str, Any]) -> PythonItem | None:
+        """The item with this key, read consistently, or None."""
+        return self.get_many([key])[0]
 
     def get_many(self, keys: Iterable[Mapping[str, Any]]) -> list[PythonItem | None]:
         """Each key's item, read consistently and in the order given, or None where there is none."""
@@ -91,7 +101,7 @@ class Table:
         map: Mapper | None = None,
         steps: str = "",
         salt: str | None = None,
-        if_exists: Literal["replace", "skip", "fail"] = "replace",
+        if_exists: IfExists = "replace",
         **options: Unpack[WriteJobOptions],
     ) -> Result:
         """Write items, taken from `items` as they are needed. What they replace is backed up."""

@@ -39,8 +39,9 @@ _transfer = flags.together(
 @_transfer
 @flags.value(
     "--if-exists",
-    type=click.Choice(["replace", "skip", "fail"]),
-    help="What to do with an item whose key the target has. Default: replace; inside one table, fail.",
+    type=click.Choice(["replace", "merge", "skip", "fail"]),
+    help="What to do with an item whose key the target has. merge keeps its other attributes. "
+    "Default: replace; inside one table, fail.",
 )
 @flags.cluster
 @flags.job
@@ -54,7 +55,7 @@ def copy_command(**given: Any) -> int:
 
 @click.command("move", cls=steps.SteppedCommand)
 @_transfer
-@flags.switch("--all", help="With --force and no selection: yes, every item.")
+@flags.switch("--all", help="With --force: yes, even if that is every item.")
 @flags.job
 def move_command(**given: Any) -> int:
     """Copy items, then delete each that is unchanged. It replaces nothing."""

@@ -3,8 +3,9 @@
 import os
 import traceback
 
+from dynamop.cli.listing import show_changes, show_items
 from dynamop.cli.progress import ProgressLine
-from dynamop.cli.prompt import show_items
+from dynamop.cli.prompt import filtered_names
 from dynamop.cli.terminal import emit, say
 from dynamop.engine.jobs import report
 from dynamop.engine.jobs.job import Job
@@ -40,7 +41,14 @@ def conclude(job: Job, is_silent: bool) -> int:
 def _summarise(job: Job) -> None:
     checkpoint, folder, plan = job.checkpoint, job.folder, job.plan
     if job.run.preview and plan.tables and plan.spec.command != "import":
-        say(show_items(job.run.preview, plan.tables[0].schema, ProgressLine.width()))
+        schema, width = plan.tables[0].schema, ProgressLine.width()
+        if plan.spec.command == "update":
+            from dynamop.engine.jobs.history import Change
+
+            changes = map(Change.parse, job.run.preview)
+            say(show_changes([(it.old or b"{}", it.new or b"{}") for it in changes], schema, width))
+        else:
+            say(show_items(job.run.preview, schema, width, filtered_names(plan)))
     if plan.is_recorded and (checkpoint.counts.read or checkpoint.in_doubt or not job.error):
         words = report.status_words(folder.record, checkpoint.state, checkpoint)
         label = f"Job {folder.id}, {plan.title}," if folder.id else plan.title[:1].upper() + plan.title[1:]
@@ -51,7 +59,7 @@ def _summarise(job: Job) -> None:
 def _list_rejects(job: Job) -> None:
     if rejected := job.checkpoint.counts.rejected:
         for reject in read_rejects(job.folder.rejects_path, _REJECTS_PRINTED):
-            say(f"  {reject}")
+            say(f"  {reject.described(job.plan.tables[0].schema.key_names if job.plan.tables else ())}")
         say(f"{f'All {rejected:,} are' if rejected > 1 else 'It is'} in {job.folder.rejects_path}")
 
 

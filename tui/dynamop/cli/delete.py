@@ -13,7 +13,7 @@ from dynamop.files.input import stdin_has_data
 review = flags.together(
     flags.switch("--dry-run", help="Show what would change, and change nothing."),
     flags.switch("--force", help="Do not ask."),
-    flags.switch("--all", help="With --force and no selection: yes, every item."),
+    flags.switch("--all", help="With --force: yes, even if that is every item."),
     flags.switch("--no-count", help="Do not count the matches during the review."),
     flags.value(
         "--page-size",
@@ -33,6 +33,7 @@ review = flags.together(
     "-i", "--input", metavar="FILE", type=click.Path(), help="Keys or whole items. Default: a piped stdin."
 )
 @flags.reading
+@flags.value("--where", hidden=True)
 @review
 @flags.value(
     "--format",
@@ -43,6 +44,8 @@ review = flags.together(
 @flags.job
 def delete_command(**given: Any) -> int:
     """Delete items, page by page, keeping a backup."""
+    if given["where"] is not None:
+        raise click.UsageError("delete has no --where. Give the same condition to --filter.")
     spec = flags.build(DeleteSpec, given)
     is_selected = spec.selection.narrows or spec.selection.index or spec.item_key
     if spec.input is None and not is_selected and stdin_has_data():

@@ -143,7 +143,12 @@ def resume_command(job: str, **given: Any) -> int:
 
     async def planner(workspace: Workspace) -> Plan:
         return await plan_resume(
-            workspace, workspace.jobs.find(job), connection, rate or None, given["cluster"], given["workers"]
+            workspace,
+            workspace.jobs.find(job, to="resume"),
+            connection,
+            rate or None,
+            given["cluster"],
+            given["workers"],
         )
 
     return run_plan(planner, given)
@@ -157,6 +162,6 @@ def resume_command(job: str, **given: Any) -> int:
 @flags.common
 def undo_command(job: str, **given: Any) -> int:
     """Put back what a job changed, except items written since. JOB is an id, or last."""
-    spec = flags.build(UndoSpec, given | {"job": _store().find(job, skipping="undo").id})
+    spec = flags.build(UndoSpec, given | {"job": _store().find(job, to="undo").id})
     question = None if given["force"] else f"Undo job {spec.job}?"
     return run_plan(lambda workspace: make_plan(workspace, spec), given, question=question)

@@ -58,15 +58,22 @@ def count_command(**given: Any) -> int:
 @click.command("get")
 @flags.table()
 @flags.keys
+@flags.value("--item-key", metavar="JSON", help="The item's key, in place of --pk and --sk.")
 @flags.value("--format", type=click.Choice(list(LAYOUTS)), help="json is indented. Default: jsonl.")
 @flags.common
 def get_command(**given: Any) -> None:
     """Print one item, read consistently."""
-    from dynamop.engine.lookups import get_item
+    from dynamop.engine.lookups import get_item, read_again
 
     async def get(workspace: Workspace) -> bytes | None:
         table = await workspace.table(flags.connection(given), given["table"])
-        return await get_item(table, flags.build(Selection, given))
+        selection = flags.build(Selection, given)
+        if given["item_key"] is None:
+            return await get_item(table, selection)
+        from dynamop.engine.inputs import check_one_way_to_select, typed_key
+
+        check_one_way_to_select(selection, item_key=True)
+        return await read_again(table, typed_key(table, given["item_key"]))
 
     item = in_workspace(get, LOOK_UP_PATIENCE)
     if item is None:

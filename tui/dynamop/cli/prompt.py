@@ -4,45 +4,26 @@ import asyncio
 import contextlib
 import math
 
-import orjson
-
+from dynamop.cli.listing import show_changes, show_items
 from dynamop.cli.progress import ProgressLine
-from dynamop.cli.terminal import Terminal, aligned
+from dynamop.cli.terminal import Terminal
 from dynamop.engine.jobs import report
 from dynamop.engine.page import Page
 from dynamop.engine.plan import Plan
+from dynamop.engine.sources.table import TableSource
 from dynamop.engine.steps.review import Decision, Reviewer
-from dynamop.model.plain import plain_text, value_text
-from dynamop.model.schema import Schema
-from dynamop.model.text import plural, shorten
-from dynamop.model.values import changed_names
+from dynamop.model.filters.tree import attribute_names
+from dynamop.model.selection import Selection
+from dynamop.model.text import plural
 
 _LINES_AROUND_A_PAGE = 6
 
 
-def show_items(items: list[bytes], schema: Schema, width: int) -> str:
-    """A line for each item: its whole key, then as much of the rest as fits."""
-    rows = [[*schema.key_names, ""]]
-    for item in map(orjson.loads, items):
-        key = [value_text(item.pop(name)) if name in item else "" for name in schema.key_names]
-        rows.append([*key, shorten(plain_text(item), width) if item else ""])
-    key_width = sum(max(len(row[at]) for row in rows) + 2 for at in range(len(schema.key_names)))
-    return "\n".join(shorten(line, max(width - 1, key_width)) for line in aligned(rows).split("\n"))
-
-
-def show_changes(pairs: list[tuple[bytes, bytes]], schema: Schema, width: int) -> str:
-    """A line for each item: its key, then each changed attribute before and after."""
-    rows = [[*schema.key_names, ""]]
-    for old, new in (map(orjson.loads, pair) for pair in pairs):
-        changes = (
-            f"{name}: "
-            + " → ".join(value_text(item[name]) if name in item else "(none)" for item in (old, new))
-            for name in changed_names(old, new)
-        )
-        rows.append(
-            [*(value_text(old[name]) for name in schema.key_names), shorten(", ".join(changes), width * 3)]
-        )
-    return aligned(rows)
+def filtered_names(plan: Plan) -> list[str]:
+    """The attributes that the items were selected by, which are what a person wants to check."""
+    source = plan.pipeline.source
+    guard = source.access.guard if isinstance(source, TableSource) else None
+    return list(attribute_names(guard)) if guard else []
 
 
 class PromptReviewer(Reviewer):
@@ -68,6 +49,16 @@ class PromptReviewer(Reviewer):
         pages = max(number, self._earlier_pages + math.ceil(self._total / size))
         return f"Page {number} of {pages}: {len(page.items):,} of {plural(self._total, 'matching item')}"
 
+    async def _all_is_meant(self) -> bool:
+        source, spec = self._plan.pipeline.source, self._plan.spec
+        if not isinstance(source, TableSource) or getattr(spec, "selection", Selection()).narrows:
+            return True
+        name = source.table.name
+        if await self._terminal.ask(f"That is all the rest of the table. Type its name, {name}: ") == name:
+            return True
+        self._terminal.show("That is not its name.")
+        return False
+
     async def decide(self, page: Page, number: int) -> Decision:
         with contextlib.suppress(
             TimeoutError
@@ -84,10 +75,11 @@ class PromptReviewer(Reviewer):
 
             terminal.show(show_changes(before_and_after(page), schema, width))
         else:
-            terminal.show(show_items(page.items, schema, width))
+            terminal.show(show_items(page.items, schema, width, filtered_names(self._plan)))
         choices = {
             verb[0]: "page",
             verb: "page",
+            "d": "page",
             "n": "keep",
             "next": "keep",
             "all": "all",
@@ -100,6 +92,8 @@ class PromptReviewer(Reviewer):
                     f"[{verb[0]}]{verb[1:]} this page, [n]ext, [all] that remain, [q]uit: "
                 )
                 if choice := "quit" if answer is None else choices.get(answer.lower()):
+                    if choice == "all" and not await self._all_is_meant():
+                        continue
                     return Decision(choice)  # type: ignore[arg-type]
                 terminal.show(f"Type {verb[0]}, n, all or q, then Enter.")
         except asyncio.CancelledError:

@@ -30,8 +30,9 @@ def export_command(**given: Any) -> int:
 @flags.reading
 @flags.value(
     "--if-exists",
-    type=click.Choice(["replace", "skip", "fail"]),
-    help="What to do with a record whose key the table has. Default: replace.",
+    type=click.Choice(["replace", "merge", "skip", "fail"]),
+    help="What to do with a record whose key the table has. merge sets only the record's attributes. "
+    "Default: replace, which keeps no others.",
 )
 @create
 @steps.options

@@ -2,17 +2,17 @@
 
 import asyncio
 from collections import defaultdict
-from contextlib import closing, suppress
+from contextlib import closing
 from typing import Any
 
 import orjson
 from msgspec.structs import replace
 
-from dynamop.dynamo.refusals import Denied, NoSuchTable
 from dynamop.dynamo.table import Table
 from dynamop.engine.command_line import short_path
 from dynamop.engine.estimate import Estimate, estimate_reading
 from dynamop.engine.plan import Plan
+from dynamop.engine.sampling import sample_items
 from dynamop.engine.sources.records import ListReader, RecordSource
 from dynamop.engine.sources.table import TableSource
 from dynamop.engine.stores import store_for
@@ -20,13 +20,12 @@ from dynamop.files.columns import ColumnTyping
 from dynamop.files.formats import open_reader
 from dynamop.files.options import ReadOptions
 from dynamop.files.records import Column, Reader, convert_all
-from dynamop.model.errors import UsageError
+from dynamop.model.errors import BadItem, UsageError
 from dynamop.model.schema import Schema
 from dynamop.model.selection import Selection, resolve
 from dynamop.model.text import byte_size, plural, shorten, visible
 
 _COLUMNS_SHOWN = 40
-_ITEMS_SAMPLED = 1000
 _SMALL_LIMIT = 20_000  # Up to here one segment is as quick, and its cursor is a plain key.
 
 
@@ -86,6 +85,19 @@ def read_keys(plan: Plan, table: Table, keys: tuple[str, ...]) -> None:
     plan.facts.append(("Items", f"{plural(len(keys))}, by key"))
 
 
+def typed_key(table: Table, text: str) -> bytes:
+    reader = ListReader((text,), table.schema)
+    items, causes = convert_all(reader.convert, [record for it in reader.batches() for record in it.records])
+    try:
+        if not items:
+            raise BadItem(causes.get(0, "it is empty"))
+        table.keys.checked(items[0])
+    except BadItem as error:
+        next_step = f"Give a JSON object with {' and '.join(map(str, table.schema.primary.keys))}"
+        raise UsageError("Cannot use --item-key", str(error), next_step) from None
+    return items[0]
+
+
 async def read_file(plan: Plan, path: str, options: ReadOptions, schema: Schema | None) -> Reader:
     """`schema` is the table that the records are meant for, if there is one."""
     if plan.supplied.reader:
@@ -102,12 +114,14 @@ async def read_file(plan: Plan, path: str, options: ReadOptions, schema: Schema 
         raise UsageError(f"Cannot read {reader.name}", cause, "Use dynamop import, without steps")
     if reader.identity is not None:
         plan.subjects[f"the input {reader.name}"] = reader.identity
+    table = next((table for table in plan.tables if schema and table.name == schema.name), None)
     if reader.has_text_cells and schema:
-        typing.stored = await _stored_types(plan, schema)
+        typing.stored = await _stored_types(plan, schema, table)
     size = "" if reader.size is None else f", {byte_size(reader.size)}"
     plan.facts.append(("Reads", f"{'stdin' if path == '-' else short_path(path)}{size}"))
     if not reader.is_pipe:
-        await asyncio.to_thread(_sample, plan, reader)
+        is_written_as_read = plan.spec.command in ("import", "pipe") and not plan.has_steps
+        await asyncio.to_thread(_sample, plan, reader, table if is_written_as_read else None)
     plan.facts += [("Column", _described(column)) for column in reader.columns[:_COLUMNS_SHOWN]]
     if len(reader.columns) > _COLUMNS_SHOWN:
         plan.facts.append(("Column", f"and {len(reader.columns) - _COLUMNS_SHOWN:,} more"))
@@ -120,7 +134,7 @@ def _described(column: Column) -> str:
     return visible(f"{column.name} ({column.type}, {column.why}): {samples}")
 
 
-async def _stored_types(plan: Plan, schema: Schema) -> dict[str, str]:
+async def _stored_types(plan: Plan, schema: Schema, table: Table | None) -> dict[str, str]:
     """The type of each attribute that has just one among the table's first items.
 
     A resumed job goes by what its first run saw, as its own writes have changed the table since.
@@ -130,18 +144,16 @@ async def _stored_types(plan: Plan, schema: Schema) -> dict[str, str]:
     if plan.folder:
         plan.subjects[subject] = plan.folder.record.subjects.get(subject, "{}")
         return dict(orjson.loads(plan.subjects[subject]))
-    if table := next((table for table in plan.tables if table.name == schema.name), None):
-        with suppress(Denied, NoSuchTable):
-            reply = await table.read_page({"TableName": table.name, "Limit": _ITEMS_SAMPLED})
-            for item in reply.Items:
-                for name, value in orjson.loads(bytes(item)).items():
-                    types[name] |= value.keys() - {"NULL"}
+    for item in await sample_items(table) if table else ():
+        for name, value in item.items():
+            types[name] |= value.keys() - {"NULL"}
     stored = {name: kinds.pop() for name, kinds in types.items() if len(kinds) == 1}
     plan.subjects[subject] = orjson.dumps(stored).decode()
     return stored
 
 
-def _sample(plan: Plan, reader: Reader) -> None:
+def _sample(plan: Plan, reader: Reader, target: Table | None) -> None:
+    """`target` is a table that is offered the records just as they are read."""
     if not (plan.spec.cluster and reader.can_check_apart):  # Then the workers check it.
         reader.check()
     with closing(reader.batches()) as batches:  # type: ignore[type-var]
@@ -151,6 +163,14 @@ def _sample(plan: Plan, reader: Reader) -> None:
         plan.sample, causes = convert_all(reader.convert, batch.records[:1000])
         items = reader.count or round(len(batch.records) / max(batch.fraction, 1e-9))
         plan.estimate = Estimate(min(items, plan.spec.limit or items))
-        for at, cause in list(causes.items())[:1]:
+        converted = [at for at in range(len(plan.sample) + len(causes)) if at not in causes]
+        for at, item in zip(converted, plan.sample, strict=True):
+            try:
+                if target:
+                    target.keys.checked(item)
+                    target.keys.check_index_keys(item)
+            except BadItem as error:
+                causes[at] = str(error)
+        for at, cause in sorted(causes.items())[:1]:
             among = f"{len(causes):,} of the first {plural(min(1000, len(batch.records)), 'record')}"
             plan.warnings.append(f"{among} will be rejected. Line {batch.places[at][1]}: {cause}.")

@@ -3,7 +3,6 @@
 import asyncio
 import contextlib
 import os
-from typing import Literal
 
 import orjson
 from msgspec.structs import replace
@@ -15,22 +14,26 @@ from dynamop.engine.command_line import short_path
 from dynamop.engine.page import Skip
 from dynamop.engine.pipeline import Sink
 from dynamop.engine.plan import Plan
+from dynamop.engine.sinks.blank_columns import BlankColumns
 from dynamop.engine.sinks.dry_run import DryRunSink
 from dynamop.engine.sinks.expiry import ExpiryCounter
 from dynamop.engine.sinks.file import FileSink
+from dynamop.engine.sinks.patch import MergeSink
 from dynamop.engine.sinks.put import AddSink, PutSink
 from dynamop.engine.sources.records import RecordSource
+from dynamop.engine.specs import ExportSpec, IfExists, TransformSpec
 from dynamop.engine.stores import store_for
 from dynamop.files.formats import BINARY_FORMATS, TABULAR_FORMATS, output_format
 from dynamop.files.json_writer import LAYOUTS
-from dynamop.files.options import WriteOptions
+from dynamop.files.options import WriteOptions, listed_names
 from dynamop.files.stores import is_s3, is_stream
-from dynamop.model.errors import BadItem, DynamopError, UsageError
+from dynamop.model.errors import DynamopError, UsageError
 from dynamop.model.text import plural
 from dynamop.model.values import item_size
 
 _IF_EXISTS: dict[str, Skip | str | None] = {
     "replace": None,
+    "merge": None,
     "skip": Skip("already there"),
     "fail": "the table already has an item with this key",
 }
@@ -38,6 +41,9 @@ _IF_EXISTS: dict[str, Skip | str | None] = {
 
 def write_file(plan: Plan, path: str, options: WriteOptions, key_names: tuple[str, ...] = ()) -> str:
     """Returns the output's short name."""
+    is_shared_out = plan.spec.cluster or (plan.folder and plan.folder.id is None)  # No task sees every item.
+    if options.columns and isinstance(plan.spec, ExportSpec | TransformSpec) and not is_shared_out:
+        plan.pipeline.sinks.append(BlankColumns(listed_names(options.columns)))
     if path.endswith("/"):
         from dynamop.engine.sinks.parts import write_parts
 
@@ -73,9 +79,7 @@ async def _is_empty(table: Table) -> bool:
     return False
 
 
-async def write_table(
-    plan: Plan, table: Table, if_exists: Literal["replace", "skip", "fail"], backed_up: bool, dry_run: bool
-) -> None:
+async def write_table(plan: Plan, table: Table, if_exists: IfExists, backed_up: bool, dry_run: bool) -> None:
     if not dry_run:
         plan.will_change(table, backed_up)
     is_empty, ttl = await asyncio.gather(_is_empty(table), ttl_attribute(table.transport, table.name))
@@ -83,7 +87,7 @@ async def write_table(
     source = plan.pipeline.source
     has_deletes = isinstance(source, RecordSource) and source.reader.has_deletes
     if has_deletes:
-        if fate:
+        if if_exists != "replace":
             raise UsageError("Cannot use --if-exists", "an incremental export changes items", "Leave it out")
         plan.warnings.append("This is an incremental export, so it also deletes items.")
     if dry_run:
@@ -93,12 +97,15 @@ async def write_table(
         from dynamop.engine.sinks.changes import ChangeSink
 
         plan.pipeline.sinks.append(ChangeSink(table, backed_up))
+    elif if_exists == "merge":
+        plan.pipeline.sinks.append(MergeSink(table, backed_up))
     else:
         plan.pipeline.sinks.append(AddSink(table, fate) if fate else PutSink(table, backed_up, is_empty))
     if is_empty:
         plan.is_unshared(table)
     existing = {
         "replace": "backed up and replaced" if backed_up else "replaced",
+        "merge": "merged into, and keep their other attributes",
         "skip": "skipped",
         "fail": "rejected",
     }
@@ -109,25 +116,11 @@ async def write_table(
     sizes = [item_size(orjson.loads(item)) for item in plan.sample[:100]]
     item_bytes = sum(sizes) / len(sizes) if sizes else plan.tables[0].mean_item_bytes
     plan.estimate.add_writes(item_bytes, len(table.schema.indexes))
-    if fate or (backed_up and not is_empty):
+    if if_exists != "replace" or (backed_up and not is_empty):
         plan.estimate.add_lookups(item_bytes)
-    _warn_of_bad_keys(plan, table)
     if ttl:
         counter = ExpiryCounter(ttl)
         plan.pipeline.sinks.append(counter)
         if expired := counter.count(plan.sample):
             among = f"{expired:,} of the first {plural(len(plan.sample))}"
             plan.warnings.append(f"{among} are past their TTL ({ttl}), so DynamoDB will delete them soon.")
-
-
-def _warn_of_bad_keys(plan: Plan, table: Table) -> None:
-    causes = []
-    for item in plan.sample:
-        try:
-            table.keys.checked(item)
-            table.keys.check_index_keys(item)
-        except BadItem as error:
-            causes.append(str(error))
-    if causes:
-        among = f"{len(causes):,} of the first {plural(len(plan.sample))}"
-        plan.warnings.append(f"{among} will be rejected, the first because {causes[0]}.")

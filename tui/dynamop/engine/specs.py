@@ -8,6 +8,8 @@ from dynamop.files.options import ReadOptions, WriteOptions
 from dynamop.model.connection import Connection
 from dynamop.model.selection import Selection
 
+IfExists = Literal["replace", "merge", "skip", "fail"]
+
 
 class Spec(
     Struct,
@@ -77,7 +79,7 @@ class ImportSpec(SteppedSpec, frozen=True):
     table: str
     input: str = "-"
     reading: ReadOptions = ReadOptions()
-    if_exists: Literal["replace", "skip", "fail"] = "replace"
+    if_exists: IfExists = "replace"
     create: bool = False
     key: str | None = None  # Of a table to create: pk[:TYPE][,sk[:TYPE]].
     dry_run: bool = False
@@ -123,7 +125,7 @@ class TransferSpec(TwoEndedSpec, frozen=True):
 
 
 class CopySpec(TransferSpec, frozen=True):
-    if_exists: Literal["replace", "skip", "fail"] | None = None  # Replace; inside one table, fail.
+    if_exists: IfExists | None = None  # Replace; inside one table, fail.
 
 
 class MoveSpec(TransferSpec, frozen=True):

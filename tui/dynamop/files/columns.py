@@ -1,6 +1,7 @@
 """Which type each column gets, and why."""
 
 import re
+import shlex
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
@@ -25,20 +26,22 @@ class Survey:
     fits_comma: bool = True
     fits_boolean: bool = True
     spoiler: str | None = None  # The first cell that is no number, in a column where many are.
+    fits_either: bool = True  # Each cell is a number, by one decimal mark or the other.
     is_saved_as_text: bool = False  # A workbook says so of every cell.
     sure_marks: set[str] = field(default_factory=set)  # Decimal marks that cannot be thousands separators.
     unsure: dict[str, str] = field(default_factory=dict)  # For each mark, a cell such as 1.234.
 
     def observe(self, cells: Iterable[str], notes_marks: bool) -> None:
-        if not (self.fits_point or self.fits_comma or self.fits_boolean or notes_marks) and self.samples[2:]:
+        if not (self.fits_either or self.fits_boolean or notes_marks) and self.samples[2:]:
             return
         distinct = [cell for cell in dict.fromkeys(cells) if cell and not cell.isspace()]
         if self.fits_point and not all(map(is_point_number, distinct)):
-            others = [cell for cell in distinct if not is_point_number(cell)]
             self.fits_point = False
-            self.spoiler = (
-                others[0] if self.samples or len(others) <= 2 * (len(distinct) - len(others)) else None
-            )
+            self._blame([cell for cell in distinct if not is_point_number(cell)], distinct)
+        doubted = distinct if self.fits_either and not self.fits_point else ()
+        if strays := [cell for cell in doubted if not (is_comma_number(cell) or is_point_number(cell))]:
+            self.fits_either = False
+            self._blame(strays, distinct)
         self.samples = list(dict.fromkeys(self.samples + distinct[:_SAMPLES]))[:_SAMPLES]
         self.fits_comma = self.fits_comma and all(map(is_comma_number, distinct))
         self.fits_boolean = self.fits_boolean and all(map(is_boolean, distinct))
@@ -48,6 +51,9 @@ class Survey:
                     self.sure_marks.add(mark)
                     break
                 self.unsure.setdefault(mark, cell)
+
+    def _blame(self, others: list[str], cells: list[str]) -> None:
+        self.spoiler = others[0] if self.samples or len(others) <= 2 * (len(cells) - len(others)) else None
 
 
 def _asked_types(texts: Sequence[str]) -> dict[str, str]:
@@ -149,15 +155,29 @@ class ColumnTyping:
         return decided
 
     def doubts(self, columns: Sequence[Column]) -> list[str]:
-        """Warnings of columns that a stray cell has made text. Codes such as 01234 are meant to be."""
+        """Warnings of columns that are nearly an attribute's name, or that a stray cell has made text.
+
+        Codes such as 01234 are meant to be text.
+        """
+        names = [self.attribute(column.name) for column in columns]
+        absent = {name.casefold(): name for name in self.stored.keys() - names}
+        respellings = [
+            f"The column {name} would be a new attribute beside the table's {known}. "
+            f"If they are one, add --rename {shlex.quote(f'{name}:{known}')}."
+            for name in names
+            if name not in self.stored and (known := absent.get(name.casefold()))
+        ]
         spoilers = {
             c.name: self.surveys[c.name].spoiler for c in columns if c[1:3] == ("S", "from its cells")
         }
-        return [
-            f"{name} is read as text because of {shorten(cell)!r}. For numbers, give --type {name}=N."
-            for name, cell in spoilers.items()
-            if cell and not cell.strip().removeprefix("+").isdigit()
-        ][:5]
+        return (
+            respellings[:5]
+            + [
+                f"{name} is read as text because of {shorten(cell)!r}. For numbers, give --type {name}=N."
+                for name, cell in spoilers.items()
+                if cell and not cell.strip().removeprefix("+").isdigit()
+            ][:5]
+        )
 
     def _reads_commas(self, headers: Sequence[tuple[str, str | None]]) -> bool:
         if self.options.decimal:

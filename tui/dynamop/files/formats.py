@@ -26,6 +26,8 @@ _ENDINGS = {name: name for name in (*TABULAR_FORMATS, "xml")} | {
     "feather": "arrow",
     "xlsm": "xlsx",
 }
+# Endings that promise a format which dynamop does not write.
+_FOREIGN = re.compile(r"\.(xls[bt]?|ods|numbers|html?|ya?ml|avro|orc|sql|pdf|docx?|zip|zst|bz2|xz)(?:\.gz)?$")
 _SIGNATURES = {b"PK\3\4": "xlsx", b"PAR1\x15": "parquet", b"ARROW1\0": "arrow", b"\xff\xff\xff\xff": "arrow"}
 _UNREADABLE = {
     b"%PDF-": "a PDF",
@@ -52,6 +54,9 @@ def _by_name(path: str) -> str | None:
 
 def output_format(path: str, options: WriteOptions) -> str:
     name = options.format or _by_name(path) or "jsonl"
+    if not options.format and (foreign := _FOREIGN.search(path.lower())):
+        next_step = "End the name with .xlsx, .csv, .jsonl or .parquet, or give a --format"
+        raise UsageError(f"Cannot write {path}", f"dynamop does not write .{foreign[1]} files", next_step)
     if name == "xml":
         raise UsageError(f"Cannot write {path}", "XML is only read", "Choose another name, or a --format")
     if name in BINARY_FORMATS and path.lower().endswith(".gz"):

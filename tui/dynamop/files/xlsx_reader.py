@@ -41,6 +41,7 @@ class XlsxReader(GridReader):
     def prepare(self) -> None:
         calamine = import_extra("python_calamine", "xlsx")
         self._last_native: dict[int, int] = {}  # For each column, the last line with a cell that is not text.
+        self._last_number: dict[int, int] = {}
         self._has_unsure_text: set[int] = set()  # Columns with text such as 1.200.
         try:
             self._look_over()
@@ -113,6 +114,8 @@ class XlsxReader(GridReader):
                 for at, cell in enumerate(cells):
                     if type(cell) is not str:
                         cells[at], self._last_native[at] = _text(cell), line
+                        if type(cell) in (float, int):
+                            self._last_number[at] = line
                     elif may_be_thousands(cell):
                         self._has_unsure_text.add(at)
                 if "".join(cells).strip():
@@ -125,3 +128,10 @@ class XlsxReader(GridReader):
             is_text = self._last_native.get(at, 0) <= self._header[0]
             survey = self._typing.surveys[name]
             survey.is_saved_as_text |= (is_text and bool(survey.samples)) or at in self._has_unsure_text
+            is_text_key = self._typing.named_type(name, None) == ("S", "a key")
+            if is_text_key and self._last_number.get(at, 0) > self._header[0]:
+                self.warnings = [
+                    *self.warnings,
+                    f"{name} is a text key, but has number cells. Their format is not read, so one shown "
+                    "as 00123 becomes 123. To keep such zeros, save the sheet as CSV.",
+                ]

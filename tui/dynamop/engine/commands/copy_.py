@@ -5,13 +5,16 @@ from typing import NamedTuple
 from dynamop.dynamo.table import Table
 from dynamop.engine.outputs import write_table
 from dynamop.engine.plan import Plan
+from dynamop.engine.sampling import sample_items
+from dynamop.engine.sources.table import TableSource
 from dynamop.engine.specs import CopySpec, TransferSpec
 from dynamop.engine.steps.as_read import read_items
 from dynamop.engine.steps.own_writes import OURS, WithoutOwnWrites
 from dynamop.engine.steps.setup import add_steps, may_change
 from dynamop.engine.steps.transform import Transform
 from dynamop.engine.targets import far_connection, open_target
-from dynamop.model.errors import UsageError
+from dynamop.model.errors import BadItem, UsageError
+from dynamop.model.text import plural
 
 
 class Ends(NamedTuple):
@@ -23,7 +26,7 @@ class Ends(NamedTuple):
 async def open_ends(plan: Plan, spec: TransferSpec, consistent: bool) -> Ends:
     """All but the sinks that write."""
     source = await plan.open_table(spec.table)
-    read_items(plan, source, spec.selection, spec.item_key, consistent)
+    reading = read_items(plan, source, spec.selection, spec.item_key, consistent)
     target = await open_target(
         plan, spec.to, await far_connection(plan), spec.create, spec.key, source.schema
     )
@@ -46,10 +49,39 @@ async def open_ends(plan: Plan, spec: TransferSpec, consistent: bool) -> Ends:
             )
     elif _are_replicas(source, target):
         raise UsageError(problem, "the two are replicas of one global table", "Name another table with --to")
+    if reading and not (plan.folder or plan.cursor):
+        await _check_items_have_keys(plan, spec, reading, target)
     transform = (
         await add_steps(plan, source.schema.key_names, target.schema.key_names) if plan.has_steps else None
     )
     return Ends(source, target, transform)
+
+
+async def _check_items_have_keys(plan: Plan, spec: TransferSpec, reading: TableSource, target: Table) -> None:
+    names, access = target.schema.key_names, reading.access
+    if (
+        target.schema.primary.keys == reading.table.schema.primary.keys
+        or access.is_partial
+        or plan.supplied.map
+        or may_change(spec.steps, names)
+        or any(step.name == "where" for step in spec.steps)
+    ):
+        return
+    causes = []
+    for item in await sample_items(reading.table, access):
+        try:
+            target.schema.check_key(item)
+            return
+        except BadItem as error:
+            # The cause may quote a value, which the steps may be there to hide.
+            causes.append("" if spec.steps else f": {error}")
+    if causes:
+        key = " and ".join(map(str, target.schema.primary.keys))
+        raise UsageError(
+            f"Will not {spec.command} to {target.name}",
+            f"none of the first {plural(len(causes))} fits its key, {key}{causes[0]}",
+            "Make the key with --rename or --set, or select the items that have it with --filter",
+        )
 
 
 def _are_replicas(source: Table, target: Table) -> bool:
@@ -60,10 +92,10 @@ def _are_replicas(source: Table, target: Table) -> bool:
 
 async def prepare(plan: Plan, spec: CopySpec) -> None:
     source, target, _ = await open_ends(plan, spec, consistent=False)
-    if target is source and spec.if_exists == "replace":
-        cause = "inside one table it could replace items that are yet to be copied"
+    if target is source and spec.if_exists in ("replace", "merge"):
+        cause = "inside one table it could change items that are yet to be copied"
         raise UsageError(
-            "Cannot use --if-exists replace", cause, "Use skip or fail, or change items with update"
+            f"Cannot use --if-exists {spec.if_exists}", cause, "Use skip or fail, or change items with update"
         )
     if_exists = spec.if_exists or ("fail" if target is source else "replace")
     await write_table(plan, target, if_exists, not spec.no_backup, spec.dry_run)

@@ -8,6 +8,7 @@ import orjson
 
 from dynamop.dynamo.table import Table
 from dynamop.engine.inputs import check_one_way_to_select, read_file, read_keys, read_table
+from dynamop.engine.misspelling import check_filter_spelling
 from dynamop.engine.plan import Plan
 from dynamop.engine.sinks.delete import DeleteSink
 from dynamop.engine.sinks.dry_run import DryRunSink
@@ -41,6 +42,7 @@ async def prepare(plan: Plan, spec: DeleteSpec) -> None:
         read_keys(plan, table, spec.item_key)
     else:
         source = read_table(plan, table, spec.selection, consistent=not (plan.is_reviewed or spec.dry_run))
+    await check_filter_spelling(plan, spec)
     if by_key and (plan.is_reviewed or spec.dry_run):
         plan.pipeline.steps.append(Fetch(table))
     if plan.is_reviewed:

@@ -1,8 +1,10 @@
 """Diff: two tables or files to a store on disk, and then the store's differences to a file."""
 
 import os
+import re
 
 from dynamop.dynamo.table import Table
+from dynamop.engine.command_line import short_path
 from dynamop.engine.commands.transform_ import is_same_file
 from dynamop.engine.comparison import Comparison, DifferenceSource, SideSink
 from dynamop.engine.inputs import read_file, read_table
@@ -30,6 +32,9 @@ async def prepare(plan: Plan, spec: DiffSpec) -> None:
         if side.startswith(TABLE_PREFIX):
             connection = await far_connection(plan) if number else spec.connection
             tables[number] = await plan.open_table(side.removeprefix(TABLE_PREFIX), connection)
+        elif re.fullmatch(r"[\w-]{3,}", name := short_path(side)) and not os.path.lexists(side):
+            next_step = f"For the table of that name, write {TABLE_PREFIX}{name}"
+            raise UsageError(f"Cannot read {name}", "there is no such file", next_step)
     schema = next((table.schema for table in tables.values()), None)
     if not spec.key and len({table.schema.key_names for table in tables.values()}) > 1:
         raise UsageError(

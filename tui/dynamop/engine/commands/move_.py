@@ -7,6 +7,7 @@ from dynamop.dynamo.metadata import ttl_attribute
 from dynamop.dynamo.table import Table
 from dynamop.engine.commands.copy_ import open_ends
 from dynamop.engine.commands.delete_ import check_all_is_meant
+from dynamop.engine.misspelling import check_filter_spelling
 from dynamop.engine.page import Skip
 from dynamop.engine.plan import SECOND_BACKUP, Plan
 from dynamop.engine.sinks.dry_run import DryRunSink
@@ -21,6 +22,7 @@ from dynamop.model.errors import BadItem
 async def prepare(plan: Plan, spec: MoveSpec) -> None:
     check_all_is_meant(spec, bool(spec.item_key))
     source, target, transform = await open_ends(plan, spec, consistent=not spec.dry_run)
+    await check_filter_spelling(plan, spec)
     if transform:
         transform.judge = partial(_judge, source if target is source else None)
     is_backed_up, sinks = not (spec.no_backup or spec.dry_run), plan.pipeline.sinks

@@ -8,12 +8,14 @@ import orjson
 from dynamop.dynamo.table import Table
 from dynamop.engine.commands.delete_ import add_review, check_all_is_meant
 from dynamop.engine.jobs.history import Story
-from dynamop.engine.page import Skip
+from dynamop.engine.jobs.journal import change
+from dynamop.engine.misspelling import check_filter_spelling
+from dynamop.engine.page import Page, Skip
 from dynamop.engine.plan import Plan
 from dynamop.engine.sinks.dry_run import DryRunSink
 from dynamop.engine.sinks.patch import PatchSink
 from dynamop.engine.specs import StepSpec, UpdateSpec
-from dynamop.engine.steps.as_read import as_read, read_items
+from dynamop.engine.steps.as_read import as_read, before_and_after, read_items
 from dynamop.engine.steps.own_writes import OURS, Recount, WithoutOwnWrites
 from dynamop.engine.steps.paths import path_and_text
 from dynamop.engine.steps.setup import add_steps
@@ -24,11 +26,19 @@ _CHANGED = Skip("changed")
 _SEGMENTS_AHEAD = 4  # Updating is far slower than reading, and what waits goes stale.
 
 
+class _ChangePreview(DryRunSink):
+    """Previews each change as a backup's line, which holds the item before and after."""
+
+    async def commit(self, page: Page) -> None:
+        room = self._previewed - len(self._preview)
+        self._preview += [change(*pair) for pair in before_and_after(page)[:room]]
+
+
 def _is_repeatable(step: StepSpec) -> bool:
     """Removing `a[0]` twice removes two, and a value in backticks is another attribute's."""
     if step.name == "set":
         return not path_and_text(step)[1].lstrip().startswith("`")
-    return step.name in ("remove", "drop", "null") and "[" not in step.argument
+    return step.name in ("remove", "drop", "null", "reveal") and "[" not in step.argument
 
 
 async def prepare(plan: Plan, spec: UpdateSpec) -> None:
@@ -45,6 +55,7 @@ async def prepare(plan: Plan, spec: UpdateSpec) -> None:
     plan.is_reviewed = not (spec.force or spec.dry_run)
     is_backed_up = not (spec.no_backup or spec.dry_run)
     source = read_items(plan, table, spec.selection, spec.item_key, consistent=not spec.dry_run)
+    await check_filter_spelling(plan, spec)
     if is_backed_up and (plan.folder or spec.selection.index):  # An update can move an item on in an index.
         plan.pipeline.steps.append(WithoutOwnWrites(table, _met_again))
     transform = await add_steps(plan, table.schema.key_names, table.schema.key_names)
@@ -55,7 +66,7 @@ async def prepare(plan: Plan, spec: UpdateSpec) -> None:
         add_review(plan, source, spec.page_size, spec.no_count)
     if spec.dry_run:
         plan.done_verb = "would be updated"
-        plan.pipeline.sinks.append(DryRunSink(table, previewed=spec.page_size))
+        plan.pipeline.sinks.append(_ChangePreview(table, previewed=spec.page_size))
     else:
         plan.done_verb = "updated"
         plan.will_change(table, is_backed_up)

@@ -27,7 +27,15 @@ class Rejected(Struct, kw_only=True, omit_defaults=True):
     record: Raw = msgspec.field(name=REJECTED)
 
     def __str__(self) -> str:
+        return self.described()
+
+    def described(self, key_names: tuple[str, ...] = ()) -> str:
+        """Led by its line or else, given its table's key, by that."""
         where = f"line {self.line}" if self.line else shorten(bytes(self.record).decode(), 60)
+        if not self.line and key_names and bytes(self.record).startswith(b"{"):
+            item = msgspec.json.decode(self.record, type=dict[str, Raw])
+            if key := {name: item[name] for name in key_names if name in item}:
+                where = msgspec.json.encode(key).decode()
         return visible(f"{self.file + ', ' if self.file else ''}{where}: {self.cause}")
 
 

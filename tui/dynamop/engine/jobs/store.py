@@ -7,9 +7,33 @@ import tempfile
 import time
 from collections.abc import Iterator
 from pathlib import Path
+from typing import Literal
 
 from dynamop.engine.jobs.folder import JobFolder
+from dynamop.engine.specs import PipeSpec
 from dynamop.model.errors import DynamopError, UsageError, os_errors
+
+
+def _only_reads_tables(job: JobFolder) -> bool:
+    spec = job.record.spec
+    if getattr(spec, "dry_run", False):
+        return True
+    if isinstance(spec, PipeSpec):
+        from dynamop.engine.piping.addresses import parse_address
+
+        with contextlib.suppress(DynamopError):  # An address may need a variable that is not set now.
+            return {parse_address(sink.output, "").kind for sink in spec.sinks} <= {
+                "file",
+                "null",
+                "checksum",
+            }
+    return spec.command in ("count", "export", "transform", "filter", "diff")
+
+
+def _is_passed_over(job: JobFolder, verb: str | None) -> bool:
+    if verb == "undo":
+        return job.record.spec.command == "undo" or _only_reads_tables(job)
+    return verb == "resume" and _only_reads_tables(job) and job.look()[0] == "done"
 
 
 class JobStore:
@@ -54,14 +78,16 @@ class JobStore:
                 continue
             yield job
 
-    def find(self, name: str, skipping: str | None = None) -> JobFolder:
-        """By id, or `last` for the newest whose command is not `skipping`."""
+    def find(self, name: str, to: Literal["undo", "resume"] | None = None) -> JobFolder:
+        """By id, or `last` for the newest, passing over jobs that the verb `to` could never apply to."""
         if name != "last" and not name.isdecimal():
             raise UsageError(f"Cannot find the job {name}", "that is not an id", "Give a number, or last")
         for job in self.newest_first():
-            if job.record.spec.command != skipping if name == "last" else str(job.id) == name.lstrip("0"):
+            if not _is_passed_over(job, to) if name == "last" else str(job.id) == name.lstrip("0"):
                 return job
-        cause = "there are no jobs yet" if name == "last" else f"{self.path} has no such job"
+        cause = f"{self.path} has no such job"
+        if name == "last":
+            cause = f"there is no job to {to}" if to else "there are no jobs yet"
         raise DynamopError(f"Cannot find job {name}", cause, "List them with: dynamop jobs")
 
     def prunable(self, days: float, with_backups: bool) -> list[JobFolder]:

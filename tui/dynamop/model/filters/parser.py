@@ -134,7 +134,18 @@ class _Builder:
         subject = self.operand(first)
         wants_value = not isinstance(subject, Literal)
         operands = (subject, *(self.operand(other, wants_value) for other in others))
+        if operator == "IN" and len(operands) == 2 and isinstance(operands[1], Literal):
+            operands = (subject, *map(Literal, self.members(node, operands[1].value)))
         return self.checked(node, Term({"!=": "<>", "==": "="}.get(operator, operator), operands))
+
+    def members(self, node: Node, value: Value) -> list[Value]:
+        """A placeholder that is alone in `IN (:n)` may hold all the choices, as a list or a set."""
+        ((kind, body),) = value.items()
+        if kind not in ("L", "SS", "NS", "BS"):
+            return [value]
+        if not body:
+            raise self.fail(node, "IN has an empty list", "Give at least one value")
+        return list(body) if kind == "L" else [{kind[0]: member} for member in body]
 
     def function(self, node: Any) -> Term:
         token, *arguments = node.children
