@@ -38,7 +38,7 @@ QUERY = "SELECT id, shop, upper(note) AS note, total * 2 AS total FROM t WHERE s
 def report(name, ours, peer, peer_name):
     for who, timing in (("dynamop", ours), (peer_name, peer)):
         print(
-            f"{name}, {who}: {timing.seconds:.1f} s, {timing.cpu_seconds:.1f} s CPU, {timing.megabytes:.0f} MB"
+            f"{name}, {who}: {timing.seconds:.1f} s, {timing.cpu_seconds:.1f} CPU, {timing.megabytes:.0f} MB"
         )
     print(f"{name}: dynamop takes {ours.seconds / peer.seconds:.2f} of the time", flush=True)
 

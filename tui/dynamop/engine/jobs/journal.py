@@ -20,6 +20,12 @@ def change(old: bytes | None, new: bytes | None) -> bytes:
     return b'{"old":%b,"new":%b}\n' % (old or b"null", new or b"null")
 
 
+def additions(items: list[bytes]) -> list[bytes]:
+    """The same as a change from nothing for each, at a fraction of the cost."""
+    opening = b'{"old":null,"new":'
+    return [opening, (b"}\n" + opening).join(items), b"}\n"] if items else []
+
+
 def void(key: Key) -> bytes:
     return b'{"void":%b}\n' % encode_key(key)
 

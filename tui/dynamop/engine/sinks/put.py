@@ -4,7 +4,7 @@ from typing import Any
 
 from dynamop.dynamo.table import Table
 from dynamop.engine.jobs.history import History, same_bytes
-from dynamop.engine.jobs.journal import change, void
+from dynamop.engine.jobs.journal import additions, change, void
 from dynamop.engine.keyed import distinct_keys
 from dynamop.engine.page import Page, Skip
 from dynamop.engine.run import Run
@@ -22,7 +22,7 @@ class PutSink(TableSink):
         keys = distinct_keys(self.table, page, for_writing=True)
         async with self.order.turn(keys):
             old = await self.table.get_many(keys) if self.reads_first else {}
-            await self.back_up(map(change, map(old.get, keys) if old else [None] * len(keys), page.items))
+            await self.back_up(map(change, map(old.get, keys), page.items) if old else additions(page.items))
             refused = await self.table.put_many(keys, page.items)
             if refused:
                 await self.back_up(map(void, refused))

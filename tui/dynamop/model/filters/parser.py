@@ -51,18 +51,13 @@ Node = Tree[Token] | Token
 
 @cache
 def _parser() -> Lark:
-    return Lark(_GRAMMAR, parser="lalr", start=["condition", "path", "operand"])
+    return Lark(_GRAMMAR, parser="lalr", start=["condition", "operand"])
 
 
 def parse_filter(text: str, values: Mapping[str, Value] | None = None) -> Condition:
     """`values` fills placeholders such as `:n`."""
     builder = _Builder(text, values or {})
     return builder.condition(builder.parse("condition"), 0)
-
-
-def parse_path(text: str) -> Path:
-    builder = _Builder(text, {})
-    return builder.path(builder.parse("path"))
 
 
 def parse_operand(text: str, values: Mapping[str, Value] | None = None) -> Operand:
