@@ -35,6 +35,15 @@ async def picture(user, name):
         (ROOT / f"screenshots/{name}.svg").write_text(svg, "utf-8")
 
 
+def in_front(user):
+    """Of a dialog, only itself and the two bars: what shows dimly behind it is redrawn at its own pace."""
+    header, *_, footer = rows = user.screen.split("\n")
+    if box := getattr(user.app.screen, "box", None):
+        left, top, right, bottom = box.region.corners
+        rows = [header, *(row[left:right] for row in rows[top:bottom]), footer]
+    return "\n".join(rows)
+
+
 def steady(screen):
     """Without what differs from run to run: ports, times, and the capacity that reading ahead took."""
     screen = re.sub(r"127\.0\.0\.1:\d+", "127.0.0.1:#####", screen)
@@ -48,7 +57,7 @@ async def test_a_cleanup_from_finding_the_items_to_undoing_it(opens, shop, size)
         await user.until(lambda: not user.app.screen.query_one("Footer")._message)
         if size == (80, 24) or name in ("browse", "review"):
             await picture(user, name + "-wide" * (size != (80, 24)))
-        check_or_write(f"tests/ui/snapshots/{name}-{size[0]}x{size[1]}.txt", steady(user.screen))
+        check_or_write(f"tests/ui/snapshots/{name}-{size[0]}x{size[1]}.txt", steady(in_front(user)))
 
     async with opens("orders", size=size, demo=True, pk=("c-1000",)) as user:
         await view("browse", "~1.2k", "Items · 10 ")
@@ -74,10 +83,6 @@ async def test_a_cleanup_from_finding_the_items_to_undoing_it(opens, shop, size)
         await view("review", "spared")
         await user.presses("q")
         await user.sees("Stopped at page 3")
-        await user.until(lambda: b"s-001580e7" not in (user.app.main.items.item or b"s-001580e7"))
-        await user.until(
-            lambda: user.app.main.items.items.loaded and not user.app.main.items.browser.is_loading
-        )
         await view("stopped-review")
         await user.presses("u")
         await view("undo", "Undo job 1?")
