@@ -1,5 +1,6 @@
 """`python -m tests.generate` rewrites all that is generated: screenshots, snapshots and two docs pages."""
 
+import difflib
 import os
 import sys
 from pathlib import Path
@@ -16,7 +17,9 @@ def is_generating():
 def check_or_write(path, text):
     if is_generating():
         (ROOT / path).write_text(text, "utf-8")
-    assert text == (ROOT / path).read_text("utf-8"), f"{path} is stale: run python -m tests.generate"
+    stored = (ROOT / path).read_text("utf-8")
+    difference = "\n".join(difflib.unified_diff(stored.split("\n"), text.split("\n"), n=0, lineterm=""))
+    assert not difference, f"{path} is stale: run python -m tests.generate\n{difference}"
 
 
 if __name__ == "__main__":

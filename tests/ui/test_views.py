@@ -1,5 +1,6 @@
 """The main views on the demo's tables, as text snapshots. `python -m tests.generate` also saves pictures."""
 
+import contextlib
 import re
 
 import pytest
@@ -28,8 +29,8 @@ def shop(dynamo):
 
 
 async def picture(user, name):
-    await user.pilot.pause()
     if is_generating():
+        await user.pilot.pause(0.3)
         svg = re.sub(r"@font-face \{.*?\}", "", user.app.export_screenshot(simplify=True), flags=re.DOTALL)
         svg = svg.replace("<svg ", '<svg xml:space="preserve" ', 1)
         (ROOT / f"screenshots/{name}.svg").write_text(svg, "utf-8")
@@ -57,7 +58,11 @@ async def test_a_cleanup_from_finding_the_items_to_undoing_it(opens, shop, size)
         await user.until(lambda: not user.app.screen.query_one("Footer")._message)
         if size == (80, 24) or name in ("browse", "review"):
             await picture(user, name + "-wide" * (size != (80, 24)))
-        check_or_write(f"tests/ui/snapshots/{name}-{size[0]}x{size[1]}.txt", steady(in_front(user)))
+        path = f"tests/ui/snapshots/{name}-{size[0]}x{size[1]}.txt"
+        if not is_generating():
+            with contextlib.suppress(AssertionError):  # The check below shows the difference.
+                await user.until(lambda: steady(in_front(user)) == (ROOT / path).read_text("utf-8"))
+        check_or_write(path, steady(in_front(user)))
 
     async with opens("orders", size=size, demo=True, pk=("c-1000",)) as user:
         await view("browse", "~1.2k", "Items · 10 ")
