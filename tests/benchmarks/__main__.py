@@ -47,7 +47,7 @@ def _median(timings):
 
 def _row(server, group, case, runs):
     for name, command in INPUTS.items():
-        if name in case.ours.split() and not (server.folder / name).exists():
+        if name in f"{case.ours} {case.peer}".split() and not (server.folder / name).exists():
             server.time(command)
     ours, theirs = [], []
     for _ in range(min(runs, group.most_runs)):

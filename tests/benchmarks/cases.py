@@ -69,13 +69,6 @@ GROUPS = [
                 goal=8,
             ),
             Case(
-                "Import, CSV",
-                "dynamop import -t target -i flat.csv",
-                "boto3_peer import target flat.csv",
-                "distinct_puts",
-                8,
-            ),
-            Case(
                 "Update, forced",
                 "dynamop update -t source --set \"status='x'\" --all --force",
                 "boto3_peer delete source",
@@ -121,6 +114,13 @@ GROUPS = [
                 "dynamop count -t source >out.count",
                 "boto3_peer count source >out.count",
                 "out.count",
+            ),
+            Case(
+                "Import, CSV",
+                "dynamop import -t target -i flat.csv",
+                "boto3_peer import target flat.csv",
+                "distinct_puts",
+                8,
             ),
             _export("Export, CSV", "", "out.csv"),
             _export("Export, Parquet", "", "out.parquet"),

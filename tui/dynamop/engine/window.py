@@ -11,7 +11,7 @@ from dynamop.dynamo.pacing import Bucket
 
 _MOST_BYTES = 12_000_000
 _MOST_PAGES = 64
-_MOST_ITEMS = 100_000
+_MOST_ITEMS = 25_000  # Small items cost more to keep track of than their bytes say.
 _FEWEST_ITEMS = 8
 _TARGET_SECONDS = 1.5
 

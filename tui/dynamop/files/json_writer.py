@@ -26,12 +26,22 @@ def encode_page(encode: Callable[[list[bytes]], bytes], is_zipped: bool, items: 
     return zipped(encode(items)) if is_zipped else encode(items)
 
 
+def _joined(items: list[bytes], before: bytes, after: bytes) -> bytearray:
+    """Not bytes.join, which would hold every line at once, each with orjson's kilobytes of spare room."""
+    text = bytearray()
+    for item in items:
+        text += before
+        text += plain_line(item)
+        text += after
+    return text
+
+
 def _plain_lines(items: list[bytes]) -> bytes:
-    return b"\n".join(map(plain_line, items)) + b"\n"
+    return bytes(_joined(items, b"", b"\n"))
 
 
 def _plain_elements(items: list[bytes]) -> bytes:
-    return b"\n" + b",\n".join(map(plain_line, items))
+    return bytes(_joined(items, b"\n", b",")[:-1])
 
 
 def _typed_lines(items: list[bytes]) -> bytes:

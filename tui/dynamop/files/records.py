@@ -82,7 +82,7 @@ def encoded(item: Item) -> bytes:
     text = orjson.dumps(item)
     if len(text) > MAX_ITEM_BYTES:  # An item is never larger than its JSON.
         check_size(item)
-    return text
+    return bytes(memoryview(text))  # orjson's own keeps kilobytes of spare room, however short it is.
 
 
 def convert_all(convert: Callable[[Any], bytes], records: list[Any]) -> tuple[list[bytes], dict[int, str]]:

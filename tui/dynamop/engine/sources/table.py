@@ -23,8 +23,15 @@ if TYPE_CHECKING:
     from dynamop.engine.run import Run
 
 _BYTES_PER_SEGMENT = 3_000_000
+_LEAST_ITEM_BYTES = 130
 _MOST_SEGMENTS = 32
 _SEGMENTS_FOR_UNKNOWN_SIZE = 8  # A size of 0 may be six hours old.
+
+
+def _json_bytes(access: Access) -> int:
+    """The work of reading it all. Small items take more than their stored size suggests."""
+    size = access.index.size_bytes
+    return size and max(size, access.index.item_count * _LEAST_ITEM_BYTES)
 
 
 def segment_count(access: Access) -> int:
@@ -32,7 +39,7 @@ def segment_count(access: Access) -> int:
         return 1
     if not access.index.item_count:
         return _SEGMENTS_FOR_UNKNOWN_SIZE
-    return max(1, min(_MOST_SEGMENTS, access.index.size_bytes // _BYTES_PER_SEGMENT))
+    return max(1, min(_MOST_SEGMENTS, _json_bytes(access) // _BYTES_PER_SEGMENT))
 
 
 class TableSource(Source):
@@ -64,9 +71,7 @@ class TableSource(Source):
         return format_segments(position)
 
     def pages(self, run: "Run") -> Pages:
-        run.workers.expect(
-            0 if self.access.is_filtered or self.access.is_query else self.access.index.size_bytes
-        )
+        run.workers.expect(0 if self.access.is_filtered or self.access.is_query else _json_bytes(self.access))
         return self.read()
 
     async def read(self) -> AsyncGenerator[Page, None]:
