@@ -29,10 +29,19 @@ while True:
         break
     request["ExclusiveStartKey"] = page["LastEvaluatedKey"]
 """
-ROWS = (
-    "SELECT range AS id, hash(range) % 1000 AS shop, md5(range::VARCHAR) AS note, range % 9973 / 4 AS total"
-)
-QUERY = "SELECT id, shop, upper(note) AS note, total * 2 AS total FROM t WHERE shop % 10 <> 0"
+# The rows of each shape, and its query.
+SHAPES = {
+    "filtered": (
+        "range AS id, hash(range) % 1000 AS shop, md5(range::VARCHAR) AS note, range % 9973 / 4 AS total",
+        "SELECT id, shop, upper(note) AS note, total * 2 AS total FROM t WHERE shop % 10 <> 0",
+    ),
+    "nested and sorted": (
+        """range AS id, TIMESTAMP '2026-01-01' + to_seconds(hash(range) % 31536000) AS seen,
+        'user-' || hash(range, 1) % 50000 AS who, (range % 99991 / 100)::DECIMAL(12,2) AS price,
+        [range % 7, range % 11] AS tags, {'x': range % 640, 'y': nullif(range % 480, 0)} AS place""",
+        "SELECT *, date_trunc('day', seen) AS day FROM t WHERE price > 500 ORDER BY who, seen",
+    ),
+}
 
 
 def report(name, ours, peer, peer_name):
@@ -56,26 +65,28 @@ def postgres(server, url, items):
     report(f"{items:,} items to PostgreSQL", ours, peer, "boto3 and pandas")
 
 
-def parquet(server, rows):
-    duckdb.sql(f"{ROWS} FROM range({rows})").to_parquet(str(server.folder / "t.parquet"))
-    copy = f"CREATE VIEW t AS FROM 't.parquet'; COPY ({QUERY}) TO 'out-peer.parquet'"
-    ours = server.time(f"dynamop pipe -i t.parquet --sql {shlex.quote(QUERY)} -o out.parquet")
+def parquet(server, rows, shape):
+    columns, query = SHAPES[shape]
+    duckdb.sql(f"SELECT {columns} FROM range({rows})").to_parquet(str(server.folder / "t.parquet"))
+    server.reset()
+    copy = f"CREATE VIEW t AS FROM 't.parquet'; COPY ({query}) TO 'out-peer.parquet'"
+    ours = server.time(f"dynamop pipe -i t.parquet --sql {shlex.quote(query)} -o out.parquet")
     peer = server.time("python -c " + shlex.quote(f"import duckdb; duckdb.execute({copy!r})"))
     sums = [f"SELECT count(*), sum(id) FROM '{path}'" for path in server.folder.glob("out*.parquet")]
     assert duckdb.sql(sums[0]).fetchall() == duckdb.sql(sums[1]).fetchall()
-    report(f"{rows:,} rows of Parquet through SQL", ours, peer, "DuckDB")
+    report(f"{rows:,} rows of Parquet, {shape}", ours, peer, "DuckDB")
 
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--items", type=int, default=1_000_000, help="for PostgreSQL; 0 skips it")
-    parser.add_argument("--rows", type=int, default=50_000_000, help="for Parquet; 0 skips it")
+    parser.add_argument("--rows", type=int, default=30_000_000, help="for Parquet; 0 skips it")
     asked = parser.parse_args()
     with (
         tempfile.TemporaryDirectory() as folder,
         Server(f"--items {asked.items or 1}", Path(folder), Path(folder)) as server,
     ):
-        if asked.rows:
-            parquet(server, asked.rows)
+        for shape in SHAPES if asked.rows else ():
+            parquet(server, asked.rows, shape)
         if asked.items:
             postgres(server, os.environ["DYNAMOP_TEST_POSTGRES"], asked.items)

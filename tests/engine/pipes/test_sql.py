@@ -88,7 +88,7 @@ def test_an_empty_source_a_pivot_and_a_bad_record(dynamo):
 
 
 def test_only_a_select_runs_and_no_extension_is_fetched():
-    for sql in ("COPY (SELECT 1) TO 'made.csv'", "SELECT 1; SELECT 2", "SELEC 1"):
+    for sql in ("COPY (SELECT 1) TO 'made.csv'", "SELECT 1; SELECT 2", "SELEC 1", "DELETE FROM t -- pivot"):
         with pytest.raises(DynamopError, match="the query"):
             jobs.plan(pipe([], sql=sql))
     sql = "SELECT twice(2) AS n, current_setting('autoinstall_known_extensions') AS fetches"
@@ -165,3 +165,26 @@ def test_a_selection_with_no_items_still_has_its_columns(dynamo, sqlite):
     assert job.checkpoint.counts.notes == {"of t went into the query": 0}
     job = jobs.run(pipe(SourceSpec(f"dynamodb:{dynamo.table()}", "t"), sql=sql), state="failed")
     assert "t has no items" in str(job.error)
+
+
+def test_a_result_takes_its_outputs_place_and_mode_and_leaves_no_draft():
+    (output := Path("out/a.parquet")).parent.mkdir()
+    output.write_text("old")
+    output.chmod(0o600)
+    job = jobs.run(pipe([], str(output), sql="FROM 'later.csv'"), state="failed")
+    assert (list(output.parent.iterdir()), output.read_text()) == ([output], "old")
+    Path("later.csv").write_text("n\n1\n2\n")
+    assert jobs.resume(job).checkpoint.counts.written == 2
+    assert (list(output.parent.iterdir()), output.stat().st_mode & 0o777) == ([output], 0o600)
+    assert pq.read_table(output).to_pydict() == {"n": [1, 2]}
+
+
+@pytest.mark.parametrize("nullable", [{}, {"note": None}])
+def test_our_own_parquet_has_the_same_columns_in_sql_as_its_items(nullable):
+    items = [{"m": {"a": 1}, "tags": {"$ss": ["x"]}, "note": "a"}, {"m": None} | nullable, {"m": "text"}]
+    jobs.run(pipe(write_lines("t.jsonl", items), "t.parquet"))
+    sql = "SELECT *, m IS NULL AS gap, m ->> 'a' AS a, typeof(tags) AS kind, note = 'a' AS same FROM t"
+    jobs.run(pipe("t.jsonl", "expected.jsonl", sql=sql))
+    job = jobs.run(pipe("t.parquet", sql=sql))
+    assert read_lines("out.jsonl") == read_lines("expected.jsonl")
+    assert bool(job.checkpoint.counts.notes) == bool(nullable)  # Only items are counted on their way in.

@@ -17,24 +17,24 @@ def secret_command() -> None:
 @click.argument("value", required=False)
 def set_command(name: str, value: str | None) -> None:
     """Store a secret. Without VALUE it is asked for or read from stdin, and stays out of shell history."""
-    from dynamop.engine import passwords
+    from dynamop.engine import keychain
 
-    passwords.check_secret_name(name)
+    keychain.check_secret_name(name)
     if value is None:
         is_typed = sys.stdin.isatty()
         value = (
             click.prompt("Value", hide_input=True, err=True) if is_typed else sys.stdin.read().rstrip("\r\n")
         )
-    passwords.set_secret(name, value)
-    say(f"Stored. Use it as {passwords.KEYRING}{name}")
+    keychain.set_secret(name, value)
+    say(f"Stored. Use it as keyring://{name}")
 
 
 @secret_command.command("list")
 def list_command() -> None:
     """Print the names of the secrets."""
-    from dynamop.engine import passwords
+    from dynamop.engine import keychain
 
-    for name in passwords.secret_names():
+    for name in keychain.secret_names():
         emit(name)
 
 
@@ -42,7 +42,7 @@ def list_command() -> None:
 @click.argument("name")
 def delete_command(name: str) -> None:
     """Remove a secret."""
-    from dynamop.engine import passwords
+    from dynamop.engine import keychain
 
-    passwords.delete_secret(name)
+    keychain.delete_secret(name)
     say(f"Deleted {name}.")

@@ -11,7 +11,7 @@ from msgspec import Struct, inspect, structs
 
 from dynamop.engine.command_line import check_no_empty_values
 from dynamop.engine.jobs.folder import write_atomically
-from dynamop.engine.passwords import expanded, is_reference, without_passwords
+from dynamop.engine.passwords import REFERENCE, expanded, without_passwords
 from dynamop.engine.specs import AnySpec, Spec, StepSpec
 from dynamop.engine.steps.catalog import SALTED, STEPS
 from dynamop.files.yaml_tree import Node, dump_yaml, load_yaml
@@ -48,7 +48,8 @@ def _entries(data: Struct) -> Iterator[tuple[str, Any]]:
 def save_job_file(spec: Spec, path: str | Path) -> list[str]:
     """Returns the environment variables that stand for its secrets. `--force` is never saved."""
     check_no_empty_values(spec)
-    spec, variables = without_passwords(spec)
+    spec, passwords = without_passwords(spec)
+    variables = list(passwords)
     if getattr(spec, "salt", None):
         spec, variables = structs.replace(spec, salt="${env:DYNAMOP_SALT}"), [*variables, "DYNAMOP_SALT"]
     text = dump_yaml({"command": spec.command, **dict(_entries(spec))})
@@ -152,7 +153,7 @@ def load_job_file(path: str | Path) -> Spec:
         raise (command or root).error("it names no command", next_step)
     spec: Spec = _struct(_COMMANDS[name], root, given)
     salt = getattr(spec, "salt", None)
-    if salt and is_reference(salt):
+    if salt and REFERENCE.fullmatch(salt):
         return structs.replace(spec, salt=expanded(salt))
     if not salt and any(step.name in SALTED for step in getattr(spec, "steps", ())):
         return structs.replace(spec, salt=os.environ.get("DYNAMOP_SALT"))

@@ -1,116 +1,121 @@
-"""Secrets: kept in the keychain or the environment, and taken out of whatever is stored or shown."""
+"""Passwords: references that stand for them, and finding typed ones so that none is stored or shown."""
 
-import contextlib
 import itertools
 import os
 import re
-from collections.abc import Callable, Iterator
-from typing import Any, TypeVar
+from collections.abc import Callable, Iterable, Iterator
+from typing import TypeVar
+from urllib.parse import unquote
 
-import orjson
 from msgspec.structs import replace
 
+from dynamop.engine.keychain import get_secret
 from dynamop.engine.specs import PipeSpec, Spec
-from dynamop.model.errors import DynamopError, UsageError, import_extra
-from dynamop.model.text import did_you_mean
+from dynamop.model.errors import UsageError
 
 S = TypeVar("S", bound=Spec)
-KEYRING = "keyring://"
-_SERVICE, _INDEX = "dynamop", "(names)"  # A keychain cannot be listed, so one entry holds the names.
-_is_name = re.compile(r"[A-Za-z0-9][\w.-]{0,99}", re.ASCII).fullmatch
-_REFERENCE = re.compile(r"\$\{\{?env:(?://)?(\w+)\}(?:(?<=\w\})\})?|keyring://([\w.-]+)")
-QUOTED = r"""  "(?:[^"]|"")*" | '(?:[^']|'')*' | \{(?:[^}]|\}\})*\}  """
-_KEY = r"(?<!/)(?:password|passwd|pwd|token|secret|odbc_connect)"
-_IN_URL = (r"://[^:/\s]*:(.+)@", rf"[?&]\w*{_KEY}=([^&]+)")
-_IN_PAIRS = (rf"{_KEY}\s*=\s*({QUOTED}|[^;]+)",)
-_IN_WORDS = (rf"{_KEY}\s*=\s*({QUOTED}|\S+)",)
+Span = tuple[int, int]
+REFERENCE = re.compile(r"\$\{\{?env:(?://)?(\w+)\}(?:(?<=\w\})\})?|keyring://([\w.-]+)")
+QUOTED = r"""(?: "(?:[^"]|"")*" | '(?:[^']|'')*' | \{(?:[^}]|\}\})*\} )(?=[;\s]|$)"""
+_FLAGS = re.IGNORECASE | re.VERBOSE | re.DOTALL
+_PASSWORD = r"(?:password|passwd|pwd|passphrase)"
+_KEY = rf"(?<!/)(?:{_PASSWORD}|token|secret|odbc_connect|signature|(?:account|access|api)_?key)"
+_URL_PARAMETER = rf"[?&](?:[\w-]*{_KEY}|sig)=([^&]+)"
 _BEFORE_HOST = r"^(?:ora|oracle|pg|mssql):[^/=:]+[/:](?!//)(.+)@"
-_IN_SQL = (
-    r"://[^:/\s]*:([^\s']+)@",
-    rf"(?:{_KEY}|access_key|connection_string)\s*=?\s*'((?:[^']|'')+)'",
-    rf"{_KEY}=([^\s';]+)",
+
+# A string, a quoted name, or a comment. The last group to match is its content.
+_SQL_TEXT = re.compile(
+    r"""'((?:[^']|'')*)(?:'|\Z) | "((?:[^"]|"")*)" | \$\$(.*?)\$\$ | --([^\n]*) | /\*(.*?)(?:\*/|\Z)""",
+    _FLAGS,
+)
+_OPTION = rf"(?:{_PASSWORD}|token|secret|_key|connection_string)"
+# What comes just before a string that is a secret as a whole. `token = 'x'` is only a test of a column.
+_names_secret = re.compile(
+    rf"""(?: {_OPTION}\s*(?::=|=>)? | \bSET\s+(?:\w+\s+)?\w*{_OPTION}\s*(?:=|TO) | {_PASSWORD}"?\s*=
+           | '(?:authorization|[\w-]*{_KEY}|[\w-]*-key)'\s*: | add_parquet_key\s*\(\s*'\w+'\s*, )\s*E?$""",
+    _FLAGS,
+).search
+_UNQUOTED_OPTION = rf"""[(,]\s*\w*{_OPTION}\s+("(?:[^"]|"")+"|[^\s,()'"]+)\s*(?=[,)]|$)"""
+_PAIR = rf"""(?:^|[\s;:,('"])[\w.]*{_KEY}\s*=\s*"""
+_IN_SQL_STRING = (
+    r"://[^:/\s]*:(?!\d+/)(\S+)@",
+    _URL_PARAMETER,
+    rf"{_PAIR}''((?:\\''|(?!'').)+)",  # In quotes of its own.
+    rf"{_PAIR}(?!['%])({QUOTED}|[^\s;][^;=]*(?=;|$)|[^\s;]+)",  # It may have spaces, unless a pair follows.
 )
 
 
-def _keychain(act: Callable[[Any], Any]) -> Any:
-    keyring = import_extra("keyring", "secrets")
-    try:
-        return act(keyring)
-    except Exception as error:  # Each backend has errors of its own, whose text may hold the secret.
-        is_absent = isinstance(error, keyring.errors.NoKeyringError)
-        cause = "this host has none" if is_absent else f"it is locked or refused ({type(error).__name__})"
-        next_step = "Put the secret in an environment variable, and write '${env:NAME}' in its place"
-        raise DynamopError("Cannot use the keychain", cause, next_step) from None
+def expanded(text: str) -> str:
+    """With each ${env:NAME} and keyring://NAME replaced by its value."""
+    return REFERENCE.sub(_value_of, text)
 
 
-def secret_names() -> list[str]:
-    return list(orjson.loads(_keychain(lambda keyring: keyring.get_password(_SERVICE, _INDEX)) or "[]"))
+def _value_of(reference: re.Match[str]) -> str:
+    variable, name = reference.groups()
+    if not (value := os.environ.get(variable) if variable else get_secret(name)):
+        raise UsageError(f"Cannot use ${{env:{variable}}}", "it is unset or empty", f"Export {variable}")
+    return value
 
 
-def _save_names(names: set[str]) -> None:
-    _keychain(lambda keyring: keyring.set_password(_SERVICE, _INDEX, orjson.dumps(sorted(names)).decode()))
+def expanded_sql(sql: str, secrets: set[str]) -> str:
+    """A value inside a string stays text. Whatever an error must not quote is added to `secrets`."""
+    strings = [range(*text.span()) for text in _SQL_TEXT.finditer(sql) if text[0][0] == "'"]
+
+    def value_of(reference: re.Match[str]) -> str:
+        secrets.add(value := _value_of(reference))
+        return value.replace("'", "''") if any(reference.start() in it for it in strings) else value
+
+    sql = REFERENCE.sub(value_of, sql)
+    for start, end in _in_sql(sql):
+        secrets |= {typed := sql[start:end], typed.replace("''", "'"), unquote(typed)}
+    return sql
 
 
-def check_secret_name(name: str) -> None:
-    if not _is_name(name):  # Not repeated, as it may be the secret itself.
-        raise UsageError("Cannot use that name", "it is not a plain word", "Use letters, digits, _ - and .")
+def _spans(patterns: Iterable[str], text: str, offset: int = 0) -> list[Span]:
+    found = (match for pattern in patterns for match in re.finditer(pattern, text, _FLAGS))
+    return [(offset + match.start(1), offset + match.end(1)) for match in found]
 
 
-def set_secret(name: str, value: str) -> None:
-    check_secret_name(name)
-    if not value:
-        raise UsageError(f"Cannot store {name}", "its value is empty", "Give a connection string or password")
-    _keychain(lambda keyring: keyring.set_password(_SERVICE, name, value))
-    _save_names({*secret_names(), name})
+def _in_address(text: str) -> list[Span]:
+    if re.match(r"(?:\w+:)?[\w+]+://", text):
+        return _spans((r"://[^:/\s]*:(.+)@", _URL_PARAMETER, rf";{_KEY}=([^;]+)"), text)
+    bare = "[^;]+" if ";" in text else r"\S+"
+    return _spans((rf"{_KEY}\s*=\s*({QUOTED}|{bare})", _BEFORE_HOST), text)
 
 
-def get_secret(name: str) -> str:
-    check_secret_name(name)
-    if not (value := _keychain(lambda keyring: keyring.get_password(_SERVICE, name))):
-        next_step = did_you_mean(name, secret_names(), f"Store it with: dynamop secret set {name}")
-        raise DynamopError(f"Cannot find the secret {name}", "the keychain does not have it", next_step)
-    return str(value)
+def _in_sql(sql: str) -> Iterator[Span]:
+    for text in _SQL_TEXT.finditer(sql):
+        start, end = text.span(text.lastindex or 0)
+        is_comment, before = text[0][0] in "-/", sql[max(0, text.start() - 80) : text.start()]
+        is_name = text[0][0] == '"' or re.match(r"\s*\(", sql[text.end() : text.end() + 80])
+        if start < end and not (is_comment or is_name) and _names_secret(before):
+            yield start, end
+        elif is_comment and "'" in text[0]:
+            yield from ((start + a, start + b) for a, b in _in_sql(re.sub(r"--|/\*", "  ", sql[start:end])))
+        else:
+            yield from _spans(_IN_SQL_STRING, sql[start:end], start)
+        if text[1] is not None and end == text.end():  # A quote is missing, so any part may be a string.
+            yield from _spans((*_IN_SQL_STRING, rf"{_OPTION}\s*=?\s*'([^']+)"), sql)
+    for statement in re.finditer(r"\bCREATE\s[\w\s]{0,30}\bSECRET\b[^;]*", sql, _FLAGS):
+        yield from _spans([_UNQUOTED_OPTION], statement[0], statement.start())
 
 
-def delete_secret(name: str) -> None:
-    get_secret(name)
-    _keychain(lambda keyring: keyring.delete_password(_SERVICE, name))
-    _save_names(set(secret_names()) - {name})
-
-
-def is_reference(text: str) -> bool:
-    return bool(_REFERENCE.fullmatch(text))
-
-
-def expanded(text: str, found: list[str] | None = None) -> str:
-    """With each ${env:NAME} and keyring://NAME replaced by its value, which is also added to `found`."""
-
-    def value_of(match: re.Match[str]) -> str:
-        if not (value := os.environ.get(match[1]) if match[1] else get_secret(match[2])):
-            raise UsageError(f"Cannot use ${{env:{match[1]}}}", "it is unset or empty", f"Export {match[1]}")
-        if found is not None:
-            found.append(value)
-        return value
-
-    return _REFERENCE.sub(value_of, text)
-
-
-def replace_passwords(text: str, stand_in: Callable[[str], str], is_sql: bool = False) -> str:
-    """`stand_in` is given each password of a connection string, be it typed out or a reference."""
+def replace_passwords(
+    text: str, stand_in: Callable[[str], str], find: Callable[[str], Iterable[Span]] = _in_address
+) -> str:
+    """`stand_in` is given each password, be it typed out or a reference."""
     # A reference's own colon and slashes must not be taken for a URL's.
-    masked = _REFERENCE.sub(lambda match: "x" * len(match[0]), text)
-    is_url = re.match(r"(?:\w+:)?[\w+]+://", masked)
-    patterns = _IN_SQL if is_sql else _IN_URL if is_url else _IN_PAIRS if ";" in masked else _IN_WORDS
-    spans = [
-        match.span(1)
-        for it in (*patterns, _BEFORE_HOST)
-        for match in re.finditer(it, masked, re.I | re.X | re.S)
-    ]
+    masked = REFERENCE.sub(lambda match: "x" * len(match[0]), text)
+    spans: list[Span] = []
+    for start, end in sorted(find(masked)):
+        if spans and start < spans[-1][1]:
+            spans[-1] = spans[-1][0], max(end, spans[-1][1])
+        else:
+            spans.append((start, end))
     parts, done = [], 0
-    for start, end in sorted(spans):
-        if start >= done:
-            parts += [text[done:start], stand_in(text[start:end])]
-        done = max(done, end)
+    for start, end in spans:
+        parts += [text[done:start], stand_in(text[start:end])]
+        done = end
     return "".join([*parts, text[done:]])
 
 
@@ -118,36 +123,34 @@ def hidden(text: str) -> str:
     return replace_passwords(text, lambda _: "***")
 
 
-def without_passwords(spec: S) -> tuple[S, list[str]]:
-    """The spec as it may be stored, and the environment variables that now stand for its passwords."""
+def hidden_sql(sql: str) -> str:
+    return replace_passwords(sql, lambda _: "***", _in_sql)
+
+
+def without_passwords(spec: S) -> tuple[S, dict[str, str]]:
+    """The spec as it may be stored, and its passwords, by the variable that now stands for each."""
     if not isinstance(spec, PipeSpec):
-        return spec, []
-    names: list[str] = []
-    unused = (f"DYNAMOP_PASSWORD{f'_{n}' if n > 1 else ''}" for n in itertools.count(1))
+        return spec, {}
+    variables: dict[str, str] = {}  # By password.
+    names = (f"DYNAMOP_PASSWORD{f'_{n}' if n > 1 else ''}" for n in itertools.count(1))
+    unused = (name for name in names if f"{name}}}" not in repr(spec))
 
     def stand_in(password: str) -> str:
-        if is_reference(password.strip().strip("'\"")):
+        if REFERENCE.fullmatch(password.strip().strip("'\"")):
             return password
-        names.append(next(name for name in unused if f"{name}}}" not in repr(spec)))
-        return f"${{env:{names[-1]}}}"
+        if password not in variables:
+            variables[password] = next(unused)
+        return f"${{env:{variables[password]}}}"
 
-    sources = tuple(replace(end, input=replace_passwords(end.input, stand_in)) for end in spec.sources)
-    sinks = tuple(replace(end, output=replace_passwords(end.output, stand_in)) for end in spec.sinks)
-    duck_init = tuple(replace_passwords(sql, stand_in, is_sql=True) for sql in spec.duck_init)
-    return replace(spec, sources=sources, sinks=sinks, duck_init=duck_init), names
+    def in_sql(sql: str) -> str:
+        return replace_passwords(sql, lambda typed: stand_in(typed.replace("''", "'")), _in_sql)
 
-
-@contextlib.contextmanager
-def driver_errors(problem: str, next_step: str, secrets: list[str]) -> Iterator[None]:
-    """A database's own message, without secrets, and without the exception that may quote them."""
-    try:
-        yield
-    except DynamopError:
-        raise
-    except Exception as error:
-        cause = str(getattr(error, "orig", None) or error) or type(error).__name__
-        for secret in sorted(filter(None, secrets), key=len, reverse=True):
-            cause = cause.replace(secret, "***")
-        # Later paragraphs quote the statement, and a DETAIL or CONTEXT line quotes a row.
-        cause = " ".join(re.split(r"\n\s*\n|\n(?:LINE|DETAIL|CONTEXT)", cause)[0].split())
-        raise DynamopError(problem, cause[:400].rstrip("!?"), next_step) from None
+    sources = [replace(end, input=replace_passwords(end.input, stand_in)) for end in spec.sources]
+    stored = replace(
+        spec,
+        sinks=tuple(replace(end, output=replace_passwords(end.output, stand_in)) for end in spec.sinks),
+        duck_init=tuple(map(in_sql, spec.duck_init)),
+        sources=tuple(replace(end, query=end.query and in_sql(end.query)) for end in sources),
+        sql=spec.sql and in_sql(spec.sql),
+    )
+    return stored, {variable: password for password, variable in variables.items()}

@@ -1,12 +1,12 @@
 """What every database offers a job."""
 
+import contextlib
+import re
 import threading
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from typing import Any
 
-from dynamop.engine.passwords import driver_errors
 from dynamop.files.census import Columns
 from dynamop.model.errors import DynamopError
 from dynamop.model.text import shorten, visible
@@ -45,14 +45,26 @@ class Database:
     rolls_back_ddl = True
 
     def __init__(self) -> None:
-        self.secrets: list[str] = []
+        self.secrets: set[str] = set()
         self.interrupted = threading.Event()
 
-    def errors(self, problem: str, next_step: str) -> AbstractContextManager[None]:
-        return driver_errors(problem, next_step, self.secrets)
+    @contextlib.contextmanager
+    def errors(self, problem: str, next_step: str) -> Iterator[None]:
+        """The database's own message, without secrets, and without the exception that may quote them."""
+        try:
+            yield
+        except DynamopError:
+            raise
+        except Exception as error:
+            cause = str(getattr(error, "orig", None) or error) or type(error).__name__
+            for secret in sorted(filter(None, self.secrets), key=len, reverse=True):
+                cause = cause.replace(secret, "***")
+            # Later paragraphs quote the statement, and a DETAIL or CONTEXT line quotes a row.
+            cause = " ".join(re.split(r"\n\s*\n|\n(?:LINE|DETAIL|CONTEXT)", cause)[0].split())
+            raise DynamopError(problem, cause[:400].rstrip("!?"), next_step) from None
 
     def select_all(self, table: str) -> str:
-        return f"SELECT * FROM {'.'.join(map(quoted, table.split('.', 1)))}"
+        return f"SELECT * FROM {quoted_table(table)}"
 
     def table_names(self, schema: str | None = None) -> list[str]:
         raise NotImplementedError
@@ -88,6 +100,10 @@ class Database:
 
 def quoted(name: str) -> str:
     return '"' + name.replace('"', '""') + '"'
+
+
+def quoted_table(table: str) -> str:
+    return ".".join(map(quoted, table.split(".", 1)))
 
 
 def split_table(table: str) -> tuple[str | None, str]:

@@ -9,13 +9,15 @@ from typing import Any
 
 from dynamop.engine.databases.base import Database, Load, Query, Stopped, load_failed, quoted
 from dynamop.engine.databases.duck_tables import load_table
-from dynamop.engine.passwords import expanded, replace_passwords
+from dynamop.engine.passwords import expanded_sql
 from dynamop.engine.piping.addresses import MEMORY
+from dynamop.engine.workers import core_count
 from dynamop.files.census import Columns, Tally, without_nulls
 from dynamop.files.tabular import ArrowWriter
 from dynamop.model.errors import UsageError, import_extra
 
-_MEMORY_LIMIT = "1GB"  # Past it, DuckDB spills to the job's folder.
+# Past it, DuckDB spills to the job's folder. Each of its threads needs some memory that it cannot spill.
+_MEMORY_LIMIT = f"{max(1000, 250 * core_count())}MB"
 # Parquet would hold the first as a float, and has nothing fit for the others.
 _CASTS = {"U?HUGEINT": "DECIMAL(38,0)", "INTERVAL|BIGNUM|VARINT|BIT|TIME WITH TIME ZONE": "VARCHAR"}
 
@@ -71,9 +73,7 @@ class Duck(Database):
         self._duckdb = import_extra("duckdb", "sql")
         self._path, self._writes, self._folder = path, writes, folder
         self.label = "DuckDB" if path == MEMORY else os.path.basename(path)
-        self._init = [expanded(sql, self.secrets) for sql in init]
-        for sql in self._init:
-            replace_passwords(sql, lambda it: self.secrets.append(it) or it, True)  # type: ignore[func-returns-value]
+        self._init = [expanded_sql(sql, self.secrets) for sql in init]
         self._link: Any = None
 
     @contextlib.contextmanager
@@ -118,16 +118,18 @@ class Duck(Database):
         text = "".join(f"${at // 2 + 1} " if at % 2 else part for at, part in enumerate(query))
         with self.errors("Cannot read the query", "Check its SQL"):
             statements = self._duckdb.extract_statements(text)
-        # DuckDB makes several statements of one PIVOT.
+        # Of a PIVOT, one DuckDB makes a MULTI, and an older one a statement without text and then a SELECT.
         kinds = [it.type.name for it in statements if it.query.strip() or it is statements[-1]]
-        if kinds != ["SELECT"] and not (re.search(r"(?i)\bpivot\b", text) and ";" not in text.rstrip("; \n")):
+        if kinds not in (["SELECT"], ["MULTI"]):
             raise UsageError("Cannot run the query", "it is not one SELECT", "Put any others in --duck-init")
         return text
 
-    def save_result(self, query: Query, views: dict[str, str], path: str, most: int | None) -> None:
+    def save_result(
+        self, query: Query, views: dict[str, str], most: int | None, path: str, scratch: str
+    ) -> None:
         text = self.check_query(query)
         next_step = f"Check the query, which can read {', '.join(views)}" if views else "Check the query"
-        with self.errors("Cannot run the query", next_step), self._connected(path) as link:
+        with self.errors("Cannot run the query", next_step), self._connected(scratch) as link:
             for name, select in views.items():
                 link.execute(f"CREATE TEMP VIEW {quoted(name)} AS {select}")
             if values := query[1::2]:
@@ -135,7 +137,7 @@ class Duck(Database):
                 text = "FROM dynamop_result"
             result = link.sql(text).set_alias("result").project("*")  # Which renames repeated columns.
             result = result.project(", ".join(map(_storable, result.columns, map(str, result.types))))
-            (result.limit(most) if most else result).write_parquet(path)
+            (result.limit(most) if most else result).write_parquet(path, use_tmp_file=False)
 
     def load(self, load: Load) -> None:
         with self.errors(*load_failed(load)):

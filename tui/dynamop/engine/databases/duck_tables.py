@@ -3,9 +3,13 @@
 import re
 from typing import Any
 
-from dynamop.engine.databases.base import REPLACING, Load, quoted, would_round
+from dynamop.engine.databases.base import REPLACING, Load, quoted, quoted_table, would_round
 
 _is_exact = re.compile(r"U?(?:TINY|SMALL|BIG|HUGE)INT|U?INTEGER|DECIMAL\(\d+, ?(\d+)\)").fullmatch
+_FIND_TABLE = """FROM duckdb_tables() WHERE lower(?) IN (
+    lower(schema_name || '.' || table_name),
+    lower(database_name || '.' || table_name),
+    if(schema_name = current_schema() AND database_name = current_database(), lower(table_name), NULL))"""
 _ROW = '"dynamop row"'
 
 
@@ -46,12 +50,8 @@ def _fitted(link: Any, load: Load, table: str, name: str, given: str, held: str)
 
 def load_table(link: Any, load: Load, rows: str | None) -> None:
     """`rows` selects the new rows and their order, if any columns are known."""
-    table = ".".join(map(quoted, load.table.split(".", 1)))
-    listing = (
-        "FROM duckdb_tables() WHERE lower(?) IN (lower(table_name), lower(schema_name || '.' || table_name), "
-    )
-    listing += "lower(database_name || '.' || table_name)) AND (? OR schema_name = current_schema())"
-    exists = bool(link.execute(listing, [load.table, "." in load.table]).fetchone())
+    table = quoted_table(load.table)
+    exists = bool(link.execute(_FIND_TABLE, [load.table]).fetchone())
     if exists and rows and load.strategy == "recreate":
         link.execute(f"DROP TABLE {table}")
         exists = False

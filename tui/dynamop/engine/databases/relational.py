@@ -3,7 +3,7 @@
 import contextlib
 import os
 import sqlite3
-from collections.abc import Iterator
+from collections.abc import Generator, Iterator
 from decimal import Decimal, InvalidOperation
 from typing import Any
 from urllib.parse import quote
@@ -26,17 +26,27 @@ def _sqlite_number(text: bytes) -> Decimal | str:
         return text.decode()
 
 
+def _sqlite_boolean(text: bytes) -> bool | Decimal | str:
+    return text == b"1" if text in (b"0", b"1") else _sqlite_number(text)
+
+
 def _sqlite_engine(path: str, writes: bool) -> Any:
     for name in ("JSON", "JSON_TEXT"):
         sqlite3.register_converter(name, Json)
     for name in ("DATE", "TIMESTAMP"):  # Python's own would respell them, and SQLite compares them as text.
-        sqlite3.register_converter(name, bytes.decode)
+        sqlite3.converters.pop(name, None)
     sqlite3.register_converter("DECIMAL_BLOB", _sqlite_number)
-    sqlite3.register_converter("BOOLEAN", lambda text: {b"0": False, b"1": True}.get(text, text.decode()))
+    sqlite3.register_converter("BOOLEAN", _sqlite_boolean)
 
     def connect() -> sqlite3.Connection:
         uri = f"file:{quote(path)}?mode={'rwc' if writes else 'ro'}"
-        return sqlite3.connect(uri, _CONNECT_SECONDS, sqlite3.PARSE_DECLTYPES, isolation_level=None, uri=True)
+        return sqlite3.connect(
+            uri,
+            timeout=_CONNECT_SECONDS,
+            detect_types=sqlite3.PARSE_DECLTYPES,
+            isolation_level=None,
+            uri=True,
+        )
 
     engine = sa.create_engine("sqlite://", creator=connect, poolclass=sa.NullPool)
     engine.dialect.ischema_names = engine.dialect.ischema_names | SQLITE_TYPES
@@ -109,7 +119,7 @@ class Relational(Database):
         with self.errors(f"Cannot read {table}", "Check its permissions"), self._connected() as link:
             return int(link.scalar(sa.select(sa.func.count()).select_from(sa.table(name, schema=schema))))
 
-    def rows(self, query: Query) -> Iterator[tuple[list[str], list[Any]]]:
+    def rows(self, query: Query) -> Generator[tuple[list[str], list[Any]], None, None]:
         """The column names, with each batch of rows. Nothing that the query does is committed."""
         parts = (f":p{at} " if at % 2 else part.replace(":", "\\:") for at, part in enumerate(query))
         values = {f"p{at}": value for at, value in enumerate(query) if at % 2}

@@ -3,7 +3,7 @@
 from functools import partial
 from typing import Any
 
-from dynamop.engine.databases.base import REPLACING, Load, quoted, split_table, would_round
+from dynamop.engine.databases.base import REPLACING, Load, quoted, quoted_table, split_table, would_round
 from dynamop.engine.databases.rows import Cell, Inexact, copy_page, parameter_page
 from dynamop.files.census import Tally
 from dynamop.model.errors import import_extra
@@ -137,7 +137,7 @@ def _execute_many(link: Any, load: Load, typed: Any, cells: list[Cell], keys: li
 
 
 def _copy(link: Any, load: Load, table: Any, cells: list[Cell], keys: list[int]) -> None:
-    target = ".".join(map(quoted, filter(None, (table.schema, table.name))))
+    target = quoted_table(load.table)
     names = [quoted(column.name) for column in table.columns]
     listed, cursor = ", ".join(names), link.connection.driver_connection.cursor()
     if keys:

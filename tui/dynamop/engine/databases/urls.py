@@ -4,7 +4,7 @@ import re
 from typing import Any
 from urllib.parse import unquote
 
-from dynamop.engine.passwords import QUOTED, expanded, is_reference, replace_passwords
+from dynamop.engine.passwords import QUOTED, REFERENCE, expanded, replace_passwords
 from dynamop.engine.piping.addresses import Address
 from dynamop.model.errors import UsageError, import_extra
 
@@ -57,7 +57,7 @@ def _from_pairs(sa: Any, kind: str, text: str) -> Any:
     return sa.URL.create(_DRIVERS[kind], query=query, **parts)
 
 
-def url_of(address: Address, secrets: list[str]) -> Any:
+def url_of(address: Address, secrets: set[str]) -> Any:
     """Adds each password to `secrets`. They are kept out of the parsing, so they may hold any character."""
     sa = import_extra("sqlalchemy", "databases")
     if address.kind == "sqlite":
@@ -66,9 +66,9 @@ def url_of(address: Address, secrets: list[str]) -> Any:
     is_url = re.match(r"[\w+]+://", address.rest)
 
     def set_aside(typed: str) -> str:
-        plain = unquote(typed) if is_url and not is_reference(typed) else _unquoted(typed)
+        plain = unquote(typed) if is_url and not REFERENCE.fullmatch(typed) else _unquoted(typed)
         passwords[token := f"PASSWORD{len(passwords)}X"] = expanded(plain)
-        secrets.extend((typed, passwords[token]))
+        secrets.update((typed, passwords[token]))
         return token
 
     prefix = "ora:" if address.kind == "ora" and not is_url else ""
@@ -78,7 +78,7 @@ def url_of(address: Address, secrets: list[str]) -> Any:
     except (ValueError, sa.exc.ArgumentError):
         next_step = "Write it as pg:Host=HOST;Database=NAME;Username=USER, or as a URL"
         raise UsageError("Cannot read a connection string", "it is not in a known form", next_step) from None
-    secrets.append(url.password or "")
+    secrets.add(url.password or "")
     return url.set(
         drivername=_DRIVERS.get(_SCHEMES.get(url.drivername, ""), url.drivername),
         password=passwords.get(url.password),

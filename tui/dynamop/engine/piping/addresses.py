@@ -4,7 +4,7 @@ import os
 import re
 from dataclasses import dataclass, field
 
-from dynamop.engine.passwords import expanded, hidden, is_reference
+from dynamop.engine.passwords import REFERENCE, expanded, hidden
 from dynamop.files.formats import INPUT_FORMATS
 from dynamop.model.errors import UsageError
 
@@ -37,9 +37,15 @@ def full_path(path: str, folder: str) -> str:
     return path if path == "-" or "://" in path else os.path.join(folder, os.path.expanduser(path))
 
 
+def _with_start_expanded(text: str) -> str:
+    """Enough to tell its kind. A later reference may be a password, which is expanded only once parsed."""
+    start = REFERENCE.match(text)
+    return expanded(start[0]) + text[start.end() :] if start else text
+
+
 def parse_address(text: str, folder: str) -> Address:
     """Relative paths start at `folder`."""
-    text = expanded(text) if is_reference(text) else text
+    text = _with_start_expanded(text)
     prefix, colon, rest = text.partition(":")
     prefix = prefix.lower() if colon else ""
     kind = _KINDS.get(prefix)
@@ -49,8 +55,7 @@ def parse_address(text: str, folder: str) -> Address:
     elif is_url and kind != "dynamodb":
         return Address("url", text)
     if kind in ("pg", "mssql", "ora"):
-        rest = expanded(rest) if is_reference(rest) else rest
-        return Address(kind, rest.removeprefix(f"{kind}:"))
+        return Address(kind, _with_start_expanded(rest).removeprefix(f"{kind}:"))
     if kind in ("sqlite", "duck"):
         rest = expanded(rest)
         path = match[1].strip().strip("'\"") if (match := _file_in_pairs(rest)) else rest

@@ -16,10 +16,11 @@ from msgspec.structs import replace
 from dynamop.engine.databases.base import Query
 from dynamop.engine.jobs.folder import write_atomically
 from dynamop.engine.page import Page, Skip
+from dynamop.engine.passwords import expanded_sql
 from dynamop.engine.pipeline import Pages, Sink, Source
 from dynamop.engine.piping.addresses import full_path
 from dynamop.engine.piping.watermark import Mark, next_start, parse_overlap
-from dynamop.engine.sources.results import WrappedSource
+from dynamop.engine.sources.wrapped import WrappedSource
 from dynamop.files.census import split_attributes
 from dynamop.files.stores import DISK
 from dynamop.model.errors import DynamopError, UsageError, os_errors
@@ -65,9 +66,9 @@ def has_placeholder(text: str | None) -> bool:
     return bool(text and _PLACEHOLDER.search(text))
 
 
-def bound_query(text: str, folder: str) -> Query:
+def bound_query(text: str, folder: str, secrets: set[str]) -> Query:
     """Each ${{cursor://FILE|default}}, with any quotes around it, becomes a value to bind."""
-    parts = _PLACEHOLDER.split(text)
+    parts = _PLACEHOLDER.split(expanded_sql(text, secrets))
     query: Query = [parts[0]]
     for quote, path, default, after in zip(*(parts[at::4] for at in range(1, 5)), strict=True):
         state = read_state(full_path(path, folder))

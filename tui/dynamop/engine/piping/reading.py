@@ -13,6 +13,7 @@ from dynamop.engine.command_line import arguments
 from dynamop.engine.databases.base import Database
 from dynamop.engine.estimate import Estimate
 from dynamop.engine.inputs import read_file, read_table
+from dynamop.engine.passwords import hidden_sql
 from dynamop.engine.pipeline import Source
 from dynamop.engine.piping.addresses import MEMORY, Address
 from dynamop.engine.piping.incremental import Increment, Watched, bound_query, has_placeholder
@@ -20,7 +21,8 @@ from dynamop.engine.plan import Plan
 from dynamop.engine.sources.chain import Chain, part_cursors
 from dynamop.engine.sources.generated import GeneratedReader
 from dynamop.engine.sources.records import RecordSource
-from dynamop.engine.sources.results import ColumnarFile, DuckQuery, QuerySource, RowQuery, SavedSource
+from dynamop.engine.sources.results import ColumnarFile, DuckQuery, QuerySource, SavedSource
+from dynamop.engine.sources.row_query import RowQuery
 from dynamop.engine.specs import PipeSpec, SinkSpec, SourceSpec
 from dynamop.files.columns import ColumnTyping
 from dynamop.files.options import ReadOptions
@@ -113,7 +115,8 @@ class Reading:
         from dynamop.engine.sources.sql_inputs import SqlInput, inner_cursor
 
         plan, spec = self._plan, self._spec
-        duck, query = Duck(MEMORY, False, spec.duck_init, self._folder), bound_query(sql, self._folder)
+        duck = Duck(MEMORY, False, spec.duck_init, self._folder)
+        query = bound_query(sql, self._folder, duck.secrets)
         duck.check_query(query)
         inputs: dict[str, SqlInput] = {}
         for number, inlet in enumerate(inlets):
@@ -136,7 +139,7 @@ class Reading:
             plan.estimate.usage.read_units += part.estimate.usage.read_units
         self.result = self.query = result = DuckQuery(duck, query, "sql", cursors[-1], spec.limit)
         result.inputs, result.typing = tuple(inputs.values()), self._typing(plan, ReadOptions(), schema)
-        plan.facts.append(("SQL", shorten(" ".join(sql.split()), 200)))
+        plan.facts.append(("SQL", shorten(" ".join(hidden_sql(sql).split()), 200)))
         return [*inputs.values(), result]
 
     @staticmethod
@@ -180,8 +183,15 @@ class Reading:
         options = replace(end.reading, input_format=end.reading.input_format or inlet.address.format)
         reader = await read_file(part, path, options, schema)
         inlet.name, inlet.stem = reader.name, reader.name.partition(".")[0]
-        if reader.is_columnar and os.path.isfile(path) and part.spec.limit is None:
+        if not os.path.isfile(path) or part.spec.limit:
+            return
+        if reader.is_columnar:
             inlet.columnar = ColumnarFile(path, part.cursor)
+        elif self._spec.sql and not options.type:
+            from dynamop.engine.piping.columnar import select_for_export
+
+            if select := select_for_export(reader, path, part.sample):
+                inlet.columnar = ColumnarFile(path, part.cursor, select)
 
     async def _read_database(self, part: Plan, inlet: Inlet, number: int, schema: Schema | None) -> None:
         end = inlet.spec
@@ -196,7 +206,11 @@ class Reading:
                 raise UsageError(
                     f"Cannot read {database.label}", cause, did_you_mean(table or "", tables, choices)
                 )
-        query = bound_query(end.query, self._folder) if end.query else [database.select_all(str(table))]
+        query = (
+            bound_query(end.query, self._folder, database.secrets)
+            if end.query
+            else [database.select_all(str(table))]
+        )
         inlet.name = f"{table} in {database.label}" if table else database.label
         inlet.stem = (table or "").rpartition(".")[2]
         kind = DuckQuery if inlet.address.kind == "duck" else RowQuery
@@ -207,4 +221,6 @@ class Reading:
             source.database.check_query(query)
             source.typing, inlet.columnar = self._typing(part, end.reading, schema), source
         part.subjects[f"the database of input {number + 1}"] = database.label
-        part.facts.append(("Reads", inlet.name + (f": {shorten(end.query, 200)}" if end.query else "")))
+        part.facts.append(
+            ("Reads", inlet.name + (f": {shorten(hidden_sql(end.query), 200)}" if end.query else ""))
+        )

@@ -110,7 +110,7 @@ class Writing:
 
                 store, form = store_for(plan, path), output_format(path, outlet.options)
                 plan.pipeline.sinks[-1] = ColumnarSink(
-                    path, store, plan.workspace.jobs, form, lambda: result.path
+                    path, store, plan.workspace.jobs, form, result, is_alone=len(self._spec.sinks) == 1
                 )
             return name
         if kind == "checksum":

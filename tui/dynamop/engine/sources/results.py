@@ -2,36 +2,31 @@
 
 import asyncio
 import os
-import pickle
-from collections.abc import Iterator
-from contextlib import aclosing, closing
+from contextlib import aclosing
 from functools import partial
-from typing import TYPE_CHECKING, Any
-
-import orjson
+from typing import TYPE_CHECKING
 
 from dynamop.engine.databases.base import Database, Query
-from dynamop.engine.databases.rows import item_from_row
 from dynamop.engine.page import Counts, Page
-from dynamop.engine.pipeline import Pages, Source
+from dynamop.engine.pipeline import Pages
 from dynamop.engine.sources.records import RecordPosition, RecordSource
 from dynamop.engine.spool import interruptible
-from dynamop.files.records import Batch, Column, Reader
+from dynamop.files.records import Reader
 from dynamop.files.stores import DISK
-from dynamop.model.errors import BadItem, DynamopError, os_errors
+from dynamop.model.errors import DynamopError, os_errors
 
 if TYPE_CHECKING:
     from dynamop.engine.databases.duck import Duck
-    from dynamop.engine.databases.relational import Relational
     from dynamop.engine.run import Run
     from dynamop.engine.sources.sql_inputs import SqlInput
     from dynamop.files.columns import ColumnTyping
 
 
 class SavedSource(RecordSource):
-    """A file that is there only once the job runs."""
+    """Rows in a file, which may be there only once the job runs."""
 
     path = ""
+    select = "*"
     as_items = True  # Otherwise the rows are only counted, and whoever wants them reads `path`.
 
     def __init__(self, cursor: str | None) -> None:
@@ -39,7 +34,7 @@ class SavedSource(RecordSource):
         self.can_resume = True
 
     async def make(self, run: "Run") -> None:
-        raise NotImplementedError
+        pass
 
     def open_reader(self) -> Reader:
         raise NotImplementedError
@@ -62,15 +57,15 @@ class SavedSource(RecordSource):
 class ColumnarFile(SavedSource):
     as_items = False
 
-    def __init__(self, path: str, cursor: str | None) -> None:
+    def __init__(self, path: str, cursor: str | None, select: str = "*") -> None:
+        """`select` is the list that gives its columns their types in SQL."""
         super().__init__(cursor)
-        self.path = path
-
-    async def make(self, run: "Run") -> None:
-        pass
+        self.path, self.select = path, select
 
 
 class QuerySource(SavedSource):
+    draft: str | None = None  # An output's own file, to write in place of one in the job's folder.
+
     def __init__(
         self, database: Database, query: Query, name: str, cursor: str | None, most: int | None
     ) -> None:
@@ -82,19 +77,20 @@ class QuerySource(SavedSource):
     def column_names(self) -> list[str]:
         return [column.name for column in self.reader.columns]
 
-    def save(self, path: str) -> None:
+    def save(self, path: str, scratch: str) -> None:
         raise NotImplementedError
 
     async def before_saving(self, run: "Run") -> None:
         pass
 
     async def make(self, run: "Run") -> None:
-        self.path = str(run.folder.path / f"spool-result-{self.name}")
-        if not os.path.exists(self.path):
+        saved = str(run.folder.path / f"spool-result-{self.name}")
+        self.path, draft = self.draft or saved, self.draft or f"{saved}.part"
+        if self.draft or not os.path.exists(saved):
             await self.before_saving(run)
             with os_errors(f"Cannot write {self.path}"):
-                await interruptible(partial(self.save, f"{self.path}.part"), self.database.interrupt)
-                await asyncio.to_thread(DISK.put, f"{self.path}.part", self.path)
+                await interruptible(partial(self.save, draft, saved), self.database.interrupt)
+                await asyncio.to_thread(DISK.put, draft, self.path)
 
 
 class DuckQuery(QuerySource):
@@ -119,9 +115,9 @@ class DuckQuery(QuerySource):
         for each in self.inputs:
             await each.finish(run)
 
-    def save(self, path: str) -> None:
+    def save(self, path: str, scratch: str) -> None:
         views = {each.alias: each.view(self.database) for each in self.inputs}
-        self.database.save_result(self.query, views, path, self.most)
+        self.database.save_result(self.query, views, self.most, path, scratch)
 
     def open_reader(self) -> Reader:
         from dynamop.files.arrow_reader import ArrowReader
@@ -132,67 +128,3 @@ class DuckQuery(QuerySource):
         reader = ArrowReader(source, self.typing, is_parquet=True)
         reader.check()
         return reader
-
-
-class RowQuery(QuerySource):
-    database: "Relational"
-
-    def save(self, path: str) -> None:
-        left = self.most
-        with open(path, "wb") as file, closing(self.database.rows(self.query)) as batches:  # type: ignore[type-var]
-            for names, rows in batches:
-                if not file.tell():
-                    pickle.dump(names, file)
-                if rows:
-                    pickle.dump([_record(names, row) for row in rows[:left]], file)
-                if left is not None and (left := left - len(rows)) <= 0:
-                    break
-
-    def open_reader(self) -> Reader:
-        return _RowReader(self.path)
-
-
-def _record(names: list[str], row: Any) -> bytes | tuple[str, str]:
-    """An item, or the cause of its rejection and its text."""
-    try:
-        return item_from_row(names, row)
-    except BadItem as error:
-        return str(error), orjson.dumps(dict(zip(names, map(str, row), strict=True))).decode()
-
-
-def _item(record: bytes | tuple[str, str]) -> bytes:
-    if isinstance(record, tuple):
-        raise BadItem(record[0])
-    return record
-
-
-class _RowReader(Reader):
-    def __init__(self, path: str) -> None:
-        self._path, self._bytes, self.convert = path, os.path.getsize(path), _item
-        with open(path, "rb") as file:
-            self.columns = [Column(name, "JSON", "from the query", ()) for name in pickle.load(file)]
-            self._start = file.tell()
-
-    def batches(self) -> Iterator[Batch]:
-        first = 1
-        with open(self._path, "rb") as file:
-            file.seek(self._start)
-            while file.tell() < self._bytes:
-                records = pickle.load(file)
-                places = range(first, first := first + len(records))
-                yield Batch([(n, n, None) for n in places], records, file.tell() / self._bytes)
-
-    def text_of(self, record: Any) -> str:
-        return str(record[1])
-
-
-class WrappedSource(Source):
-    def __init__(self, source: Source) -> None:
-        self.source, self.start = source, source.start
-        self.drains, self.can_resume = source.drains, source.can_resume
-
-    def cursor(self, position: Any) -> str:
-        return self.source.cursor(position)
-
-    def close(self) -> None:
-        self.source.close()

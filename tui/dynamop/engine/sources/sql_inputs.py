@@ -15,7 +15,8 @@ from dynamop.engine.databases.base import Stopped
 from dynamop.engine.databases.duck import Duck, parquet_scan, write_parquet
 from dynamop.engine.page import Counts, Page
 from dynamop.engine.pipeline import Pages, Source
-from dynamop.engine.sources.results import SavedSource, WrappedSource
+from dynamop.engine.sources.results import SavedSource
+from dynamop.engine.sources.wrapped import WrappedSource
 from dynamop.engine.spool import RowSpool, release_freed_memory, spooled
 from dynamop.files.arrow_files import convert, is_parquet
 from dynamop.files.census import Census, Tally
@@ -113,7 +114,7 @@ class SqlInput(WrappedSource):
         """Blocks."""
         if self._file:
             if is_parquet(self._file.path):
-                return f"FROM {parquet_scan(self._file.path)}"
+                return f"SELECT {self._file.select} FROM {parquet_scan(self._file.path)}"
             convert(self._file.path, self._parquet, to_parquet=True)
             return f"FROM {parquet_scan(self._parquet)}"
 
