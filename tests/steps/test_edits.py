@@ -26,6 +26,11 @@ from tests.support.steps import steps_of, transformed
         ({"l": [{"a": 1}, {"a": 2}], "b": 1}, "--drop l.a,b", {"l": [{}, {}]}),
         ({"l": [1, 2, 3]}, "--drop l[1] --null l[0]", {"l": [None, 3]}),
         ({"a": 1}, "--remove b", {"a": 1}),
+        ({"l": [0, 1, 2, 3]}, "--remove l[0],l[2]", {"l": [1, 3]}),
+        ({"l": [{}, {}]}, "--set l[*].m={} --set l[0].m.a=1", {"l": [{"m": {"a": 1}}, {"m": {}}]}),
+        ({"a": 1}, "--set b:2 --compute c:a==b --compute d=a+b", {"a": 1, "b": 2, "c": False, "d": 3}),
+        ({"x:a": "ab"}, "--rename x:a=x:b --mask x:b=#= --set x:c=1", {"x:b": "a=", "x:c": 1}),
+        ({"l": ["bb", "a"]}, "--compute 'l=min(l, key=len)' --where 'size(l) < now()'", {"l": "a"}),
         (
             {"a": 1},
             '--set "m.s=\'x=y\'" --set b=`a` --set \'l=[1,{"$ss":["a"]}]\'',
@@ -62,6 +67,11 @@ def test_a_rename_never_overwrites_another_value():
     ("steps", "words"),
     [
         ("--set state=done", "bare word"),
+        ("--set 'a=now() + 1m'", "The units are"),
+        ("--where 'a < now() - 30'", "The units are"),
+        ("--where 'a < now() - d'", "The units are"),
+        ("--where 'a < now() - 1.5h'", "whole number"),
+        ("--where 'a < now'", r"write now\(\)"),
         ("--mask phone", "nothing follows"),
         ("--drop a[", "not a path"),
         ("--fake a:emial", "Try email"),
@@ -85,6 +95,24 @@ def test_one_salt_keeps_joins_and_no_salt_differs_each_time():
     assert type(ann["n"]) is int and ann["n"] == ann["m"]["n"] != 7
     assert transformed(records, steps, salt="s")[0] == [ann, bob]
     assert len({str(transformed(records, steps, salt=salt)[0]) for salt in ("s", "t", None, None)}) == 4
+
+
+def test_the_salt_of_the_environment_holds_for_every_front_end(monkeypatch):
+    monkeypatch.setenv("DYNAMOP_SALT", "s")
+    assert transformed([{"a": 1}], "--hash a") == transformed([{"a": 1}], "--hash a", salt="s")
+
+
+def test_an_attribute_that_an_item_lacks_is_never_taken_for_one_of_pythons_names():
+    records = [{"type": "a", "time": 1}, {"time": 2}, {"type": "b"}]
+    made, causes = transformed(records, [("compute", "sk=f'{type}#{time}'")])
+    assert [item["sk"] for item in made] == ["a#1"] and "'type'" in causes[0] and "'time'" in causes[1]
+
+
+def test_a_file_that_would_be_emptied_in_place_is_kept():
+    jobs.write_lines("f", [{"a": 1}])
+    steps = steps_of([("python", "if item['a'] > 1: return None")])
+    jobs.run(TransformSpec(input="f", output="f", steps=steps))
+    assert (jobs.read_lines("f"), jobs.read_lines("f.previous")) == ([], [{"a": 1}])
 
 
 def test_a_resumed_job_keeps_its_random_salt_to_itself():

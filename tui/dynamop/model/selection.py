@@ -78,7 +78,8 @@ class Access(Struct, frozen=True):
         return f"Query, one partition{where}" if self.is_query else f"Scan, all{where or ' of the table'}"
 
 
-def resolve(selection: Selection, schema: Schema) -> Access:
+def resolve(selection: Selection, schema: Schema, now: int | None = None) -> Access:
+    """`now` is the time for the filter's `now()`, if that is not the present."""
     index = schema.index(selection.index)
     _check_key_counts(selection, index, schema)
     tests: list[Condition] = [
@@ -91,7 +92,7 @@ def resolve(selection: Selection, schema: Schema) -> Access:
     if selection.filter is not None:
         from dynamop.model.filters.parser import parse_filter  # Lark is slow to load.
 
-        tests += conjuncts(parse_filter(selection.filter, selection.values))
+        tests += conjuncts(parse_filter(selection.filter, selection.values, now))
     key_terms = _key_condition(tests, index)
     if selection.descending and not key_terms:
         raise UsageError("Cannot read in descending order", "a Scan has no order", "Give a partition key")

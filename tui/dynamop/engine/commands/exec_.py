@@ -5,7 +5,7 @@ from dynamop.engine.inputs import check_one_way_to_select, read_file
 from dynamop.engine.plan import Plan
 from dynamop.engine.sinks.command import CommandPreviewSink, CommandSink
 from dynamop.engine.specs import ExecSpec
-from dynamop.engine.steps.as_read import read_items
+from dynamop.engine.steps.as_read import read_ahead_at_most, read_items
 from dynamop.model.errors import UsageError
 from dynamop.model.text import shorten
 
@@ -31,8 +31,7 @@ async def prepare(plan: Plan, spec: ExecSpec) -> None:
     else:
         table = await plan.open_table(str(spec.table))
         name = table.name
-        if source := read_items(plan, table, spec.selection, spec.item_key):
-            source.width = source.widest = min(source.width, 2)  # Commands are far slower than reading.
+        read_ahead_at_most(read_items(plan, table, spec.selection, spec.item_key), 2)
     plan.title = f"exec {name}" + (" (dry run)" if spec.dry_run else "")
     plan.facts.append(("Runs", f"{shorten(spec.exec, 200)}, {spec.concurrency} at once"))
     if spec.dry_run:

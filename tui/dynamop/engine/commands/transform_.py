@@ -47,6 +47,8 @@ async def prepare(plan: Plan, spec: TransformSpec) -> None:
         raise UsageError(
             problem, "it is the input, and would lose what is before the cursor", "Use dynamop resume"
         )
+    if is_in_place and spec.reading.sheet:
+        raise UsageError(problem, "it is the input, and would lose its other sheets", "Write somewhere else")
     reader = await read_file(plan, spec.input, spec.reading, None)
     if plan.has_steps:
         await add_steps(plan)

@@ -35,8 +35,10 @@ class InPlaceSink(WrappedSink):
             return
         with os_errors(f"Cannot write {self._path}"):
             shutil.copymode(self._path, self._draft)
-            if counts.rejected:
+            if counts.rejected or (counts.read and not counts.written):
                 names = (f"{self._path}.previous{f'.{n}' if n > 1 else ''}" for n in itertools.count(1))
                 kept = shutil.copy2(self._path, next(name for name in names if not os.path.lexists(name)))
-                counts.note(f"could not be written, so the input is kept as {kept}", counts.rejected)
+                counts.note(
+                    f"did not come through, so the input is kept as {kept}", counts.rejected or counts.read
+                )
             os.replace(self._draft, self._path)

@@ -19,15 +19,15 @@ STEPS = {
     "python": StepKind("CODE", "Python for each item, with item and index in scope."),
     "transform": StepKind("FILE", "A .js, .ts or .py file with a function of (item, index).", "-x"),
     "where": StepKind("TEXT", "Keep the items that match, written as for --filter."),
-    "set": StepKind("PATH=VALUE", "Set an attribute, as in \"state='done'\"."),
-    "compute": StepKind("PATH:CODE", "Set an attribute by a Python expression, as in 'total:price * qty'."),
-    "rename": StepKind("OLD:NEW", "Rename or move an attribute."),
+    "set": StepKind("PATH=VALUE", "Set an attribute, as in \"state='done'\" or 'expires=now() + 30d'."),
+    "compute": StepKind("PATH=CODE", "Set an attribute by a Python expression, as in 'total=price * qty'."),
+    "rename": StepKind("OLD=NEW", "Rename or move an attribute."),
     "remove": StepKind("PATH", "Remove an attribute, if it is there."),
     "drop": StepKind("PATH", "Remove an attribute. It is an error if no item has it."),
     "null": StepKind("PATH", "Replace a value with null."),
-    "mask": StepKind("PATH:MASK", "As in 'phone:###-****': # keeps a character, any other replaces it."),
+    "mask": StepKind("PATH=MASK", "As in 'phone=###-****': # keeps a character, any other replaces it."),
     "hash": StepKind("PATH", "Replace a value with its salted hash."),
-    "fake": StepKind("PATH:KIND", "Replace a value with a made-up one, as in email:email."),
+    "fake": StepKind("PATH=KIND", "Replace a value with a made-up one, as in email=email."),
     "reveal": StepKind("PATH", "Let an attribute still hold a value that is anonymised elsewhere."),
 }
 ANONYMISING = ("drop", "null", "mask", "hash", "fake")
@@ -37,7 +37,7 @@ _BY_FLAG = {flag: name for name, kind in STEPS.items() for flag in (f"--{name}",
 
 
 def parse_steps(text: str) -> tuple[StepSpec, ...]:
-    """A line such as `--drop ssn --mask "phone:###-****"`, quoted as for a shell."""
+    """A line such as `--drop ssn --mask "phone=###-****"`, quoted as for a shell."""
     problem = "Cannot read the steps"
     try:
         words = iter(shlex.split(text))

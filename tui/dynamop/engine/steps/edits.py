@@ -4,7 +4,7 @@ import asyncio
 import re
 from collections.abc import Callable, Iterator
 from functools import lru_cache, partial
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 import orjson
 
@@ -18,6 +18,7 @@ from dynamop.engine.steps.paths import (
     assign,
     bad_step,
     find,
+    last_first,
     listed_paths,
     path_and_text,
     path_text,
@@ -35,8 +36,13 @@ from dynamop.model.values import Item, Value, same_value
 if TYPE_CHECKING:
     from dynamop.engine.workers import Workers
 
-Edit = Callable[[Item], bool]  # Changes an item in place, and says whether the step applied to it.
 _FAKE_COST = 10  # A fake takes as long as passing on about so many items.
+
+
+class _Edit(NamedTuple):
+    name: str
+    apply: Callable[[Item], bool]  # Changes an item in place, and says whether the step applied to it.
+    hides: Path | None = None  # What it anonymises.
 
 
 def targets(step: StepSpec) -> list[Path]:
@@ -81,17 +87,21 @@ def _replace(path: Path, change: Callable[[Value], Value], item: Item) -> bool:
     return bool(slots)
 
 
-def _setter(step: StepSpec) -> Edit:
+def _setter(step: StepSpec, now: int | None) -> Callable[[Item], bool]:
     from dynamop.model.filters.parser import parse_operand  # Lark is slow to load.
 
     path, text = path_and_text(step)
     try:
-        is_json = text.lstrip()[0] in "[{"
-        operand = tree.Literal(typed_value(parse_json(text), len(path))) if is_json else parse_operand(text)
+        if text.lstrip()[0] in "[{":
+            operand: tree.Operand = tree.Literal(typed_value(parse_json(text), len(path)))
+        else:
+            operand = parse_operand(text, now)
     except (BadItem, FilterError) as error:
         cause = error.cause if isinstance(error, FilterError) else str(error)
         hint = "Give one value: 'text', a number, JSON or `another` attribute. To calculate, use --compute"
-        if not re.search(r"['\"`\[{]", text):  # A shell takes one layer of quotes away.
+        if isinstance(error, FilterError) and "now()" in error.next_step:
+            hint = error.next_step
+        elif not re.search(r"['\"`\[{]", text):  # A shell takes one layer of quotes away.
             quoted = f"{step.argument.removesuffix(text)}{quote_text(text.strip())}"
             hint = f"For text, quote it twice: --set {shell_word(quoted)}. To calculate, use --compute"
         raise bad_step(step, cause, hint) from None
@@ -118,40 +128,36 @@ def _change(step: StepSpec, salt: str) -> Callable[[Value], Value]:
     return partial(disguise.disguised, disguise=how)
 
 
-def _edits(step: StepSpec, salt: str) -> Iterator[tuple[str, Edit]]:
+def _edits(step: StepSpec, salt: str, now: int | None) -> Iterator[_Edit]:
     if step.name == "where":
         from dynamop.model.filters.parser import parse_filter
 
-        yield "--where", partial(matches, parse_filter(step.argument))
+        yield _Edit("--where", partial(matches, parse_filter(step.argument, now=now)))
     elif step.name == "set":
-        yield "--set", _setter(step)
+        yield _Edit("--set", _setter(step, now))
     elif step.name == "rename":
-        yield "--rename", partial(_rename, *renaming(step))
+        yield _Edit("--rename", partial(_rename, *renaming(step)))
     elif step.name in ("remove", "drop"):
-        yield from ((label(step, path), partial(_remove, path)) for path in listed_paths(step))
+        for path in last_first(listed_paths(step)):
+            hides = whole_values(path) if step.name in ANONYMISING else None
+            yield _Edit(label(step, path), partial(_remove, path), hides)
     elif step.name != "reveal":
         change = _change(step, salt)
-        yield from (
-            (label(step, path), partial(_replace, whole_values(path), change)) for path in targets(step)
-        )
+        for path in targets(step):
+            yield _Edit(label(step, path), partial(_replace, whole_values(path), change), whole_values(path))
 
 
 @lru_cache(16)
-def _compiled(steps: tuple[StepSpec, ...], salt: str) -> list[tuple[str, Edit, Path | None]]:
-    """Each edit's name, the edit, and the path that it anonymises, if it does."""
-    compiled = []
-    for step in steps:
-        hidden = map(whole_values, targets(step)) if step.name in ANONYMISING else iter(())
-        compiled += [(name, edit, next(hidden, None)) for name, edit in _edits(step, salt)]
-    return compiled
+def _compiled(steps: tuple[StepSpec, ...], salt: str, now: int | None) -> list[_Edit]:
+    return [edit for step in steps for edit in _edits(step, salt, now)]
 
 
 def _texts_at(item: Item, path: Path) -> list[str]:
     return [text for holder, at in find(item, path) for text in texts_in(holder[at])]
 
 
-def edit_all(steps: tuple[StepSpec, ...], salt: str, items: list[bytes]) -> Made:
-    edits, made, matched, replaced = _compiled(steps, salt), Made([], {}), set(), []
+def edit_all(steps: tuple[StepSpec, ...], salt: str, now: int | None, items: list[bytes]) -> Made:
+    edits, made, matched, replaced = _compiled(steps, salt, now), Made([], {}), set(), []
     for at, item in enumerate(map(orjson.loads, items)):
         originals: Originals = {}
         disguises: list[str] = []
@@ -177,12 +183,13 @@ def edit_all(steps: tuple[StepSpec, ...], salt: str, items: list[bytes]) -> Made
 
 
 class EditStage(Stage):
-    def __init__(self, steps: tuple[StepSpec, ...]) -> None:
-        self._steps = steps
+    def __init__(self, steps: tuple[StepSpec, ...], now: int | None) -> None:
+        self._steps, self._now = steps, now
         self._cost = 1 + _FAKE_COST * sum(step.name == "fake" for step in steps)
 
     async def start(self) -> None:
-        await asyncio.to_thread(_compiled, self._steps, "")
+        await asyncio.to_thread(_compiled, self._steps, "", self._now)
 
     async def run(self, items: list[bytes], indexes: list[int], salt: str, workers: "Workers") -> Made:
-        return await workers.call(sum(map(len, items)) * self._cost, edit_all, self._steps, salt, items)
+        size = sum(map(len, items)) * self._cost
+        return await workers.call(size, edit_all, self._steps, salt, self._now, items)

@@ -3,6 +3,7 @@
 Unlike a filter's path, one of these may reach many values, and a bare name may hold spaces or dashes.
 """
 
+import copy
 import re
 from collections.abc import Iterator
 from typing import Any
@@ -17,6 +18,7 @@ Path = tuple[str | int | None, ...]  # Names and positions. None is every positi
 Slot = tuple[Any, Any]  # A map's values and a name, or a list's and a position.
 
 _POSITION = re.compile(r"\[([0-9]{1,9}|\*?)\]")
+_PATH_AND_EQUALS = re.compile(r"(?:`[^`]*+`|[\w\s.:*\[\]-])*+=(?!=)")
 
 
 def bad_step(step: StepSpec, cause: str, next_step: str | None = None) -> UsageError:
@@ -53,8 +55,14 @@ def listed_paths(step: StepSpec, text: str | None = None) -> list[Path]:
     return paths
 
 
+def last_first(paths: list[Path]) -> list[Path]:
+    """An order in which removing one element of a list moves none of the others that are named."""
+    return sorted(paths, key=lambda path: [-part if isinstance(part, int) else 1 for part in path])
+
+
 def path_and_text(step: StepSpec) -> tuple[Path, str]:
-    path, rest = _read(step, step.argument, "=" if step.name == "set" else ":=")
+    """`PATH=TEXT`, or `PATH:TEXT` as other tools write it. Before such an `=`, a colon is part of a name."""
+    path, rest = _read(step, step.argument, "=" if _PATH_AND_EQUALS.match(step.argument) else ":=")
     if not rest[1:].strip():
         raise bad_step(step, "nothing follows the path")
     return path, rest[1:]
@@ -101,8 +109,8 @@ def assign(item: Item, path: Path, value: Value) -> None:
     slots = list(_slots({"M": item}, path, creates=True))
     if not slots and isinstance(path[-1], int):
         raise BadItem(f"it has no {path_text(path)} to set")
-    for holder, at in slots:
-        holder[at] = value
+    for number, (holder, at) in enumerate(slots):
+        holder[at] = copy.deepcopy(value) if number else value  # Later steps change values in place.
 
 
 def remove(slots: list[Slot]) -> None:

@@ -2,6 +2,7 @@
 
 import asyncio
 import secrets
+import time
 
 from dynamop.engine.command_line import check_no_empty_values
 from dynamop.engine.specs import FilterSpec, SteppedSpec
@@ -21,7 +22,7 @@ async def preview_steps(spec: SteppedSpec, items: list[bytes]) -> list[tuple[byt
     """
     for step in spec.steps:
         check_no_empty_values(step)
-    stages = stages_of(spec.steps, as_tests=isinstance(spec, FilterSpec), is_quiet=True)
+    stages = stages_of(spec.steps, int(time.time()), as_tests=isinstance(spec, FilterSpec), is_quiet=True)
     results, workers = Results(items, 0), Workers(main_is_busy=True)
     try:
         async with asyncio.timeout(_SECONDS):

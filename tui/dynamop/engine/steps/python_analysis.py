@@ -1,4 +1,4 @@
-"""What can be told of inline Python by reading it, so that it runs faster with the same results."""
+"""What can be told of inline Python by reading it."""
 
 import ast
 
@@ -8,6 +8,16 @@ _HAS_EFFECTS = _SEES_EVERYTHING | {"print", "open", "globals", "setattr", "__imp
 
 def names_in(tree: ast.AST) -> frozenset[str]:
     return frozenset(node.id for node in ast.walk(tree) if isinstance(node, ast.Name))
+
+
+def names_used_as_code(tree: ast.AST) -> set[str]:
+    """Those that are called, or that stand before a dot."""
+    names = set()
+    for node in ast.walk(tree):
+        match node:
+            case ast.Call(ast.Name(name)) | ast.Attribute(ast.Name(name)):
+                names.add(name)
+    return names
 
 
 def is_stateless(tree: ast.AST) -> bool:

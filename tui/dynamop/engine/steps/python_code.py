@@ -2,6 +2,7 @@
 
 import ast
 import asyncio
+import builtins
 import importlib
 import inspect
 import os
@@ -19,12 +20,25 @@ import orjson
 
 from dynamop.engine.specs import StepSpec
 from dynamop.engine.steps.paths import assign, path_and_text
-from dynamop.engine.steps.python_analysis import attributes_seen, names_in
+from dynamop.engine.steps.python_analysis import attributes_seen, names_in, names_used_as_code
 from dynamop.engine.steps.stage import ItemStep, StepFailed
 from dynamop.model.errors import BadItem
 from dynamop.model.python_values import from_python, partly_python_item, python_item, typed_bytes
 
 _MODULES = {"base64", "datetime", "hashlib", "json", "math", "re", "time", "uuid"}
+_PASSED_AS_FUNCTIONS = {
+    "Decimal",
+    "abs",
+    "bool",
+    "bytes",
+    "dict",
+    "float",
+    "int",
+    "len",
+    "list",
+    "set",
+    "str",
+}
 _ENTRY_POINTS = ("transform", "filter", "keep", "main")
 Function = Callable[[Any, int], Any]
 
@@ -135,14 +149,17 @@ class _ExactLiterals(ast.NodeTransformer):
 def _computed(step: StepSpec) -> ItemStep:
     path, text = path_and_text(step)
     tree = ast.parse(text.strip(), "--compute", "eval")
-    names, scope = names_in(tree), _scope(tree)
+    names = names_in(tree)
+    # An item that lacks `id`, `type` or `time` must fail, and not be given Python's.
+    attributes = names - names_used_as_code(tree) - _PASSED_AS_FUNCTIONS
+    known = {name: it for name, it in (vars(builtins) | _scope(tree)).items() if name not in attributes}
     code = compile(ast.fix_missing_locations(_ExactLiterals().visit(tree)), "--compute", "eval")
 
     def compute(item: bytes, index: int) -> list[bytes]:
         values = python_item(item) if "item" in names else partly_python_item(item, names)
         typed = orjson.loads(item)
         try:
-            result = eval(code, {**scope, "index": index, **values, "item": values})
+            result = eval(code, {"__builtins__": known, "index": index, **values, "item": values})
             assign(typed, path, from_python(result, len(path)))
             return [orjson.dumps(typed)]
         except BadItem as error:

@@ -1,15 +1,20 @@
 """A spec's steps, added to its plan."""
 
 import itertools
+import os
 import secrets
 from functools import partial
 from typing import TYPE_CHECKING
 
-from dynamop.engine.command_line import arguments, shell_word
+from msgspec.structs import replace
+
+from dynamop.engine.clock import fixed_now
+from dynamop.engine.command_line import arguments, check_no_empty_values, shell_word
 from dynamop.engine.jobs.folder import write_atomically
 from dynamop.engine.plan import Plan
 from dynamop.engine.sources.table import TableSource
 from dynamop.engine.specs import FilterSpec, SteppedSpec, StepSpec
+from dynamop.engine.steps.as_read import read_ahead_at_most
 from dynamop.engine.steps.catalog import ANONYMISING, SALTED, SCRIPTS, STEPS
 from dynamop.engine.steps.disguise import UNIQUE, is_always_unique
 from dynamop.engine.steps.edits import EditStage, label, renaming, targets
@@ -27,7 +32,9 @@ if TYPE_CHECKING:
 _SEGMENTS_AHEAD = 8  # Steps set the pace, and their processes need the memory that more pages would take.
 
 
-def stages_of(steps: tuple[StepSpec, ...], as_tests: bool = False, is_quiet: bool = False) -> list[Stage]:
+def stages_of(
+    steps: tuple[StepSpec, ...], now: int | None, as_tests: bool, is_quiet: bool = False
+) -> list[Stage]:
     for step in steps:
         if step.name not in STEPS:
             raise UsageError(
@@ -40,7 +47,7 @@ def stages_of(steps: tuple[StepSpec, ...], as_tests: bool = False, is_quiet: boo
         if step.name == "compute":
             path_and_text(step)
     return [
-        ScriptStage(tuple(run), as_tests, is_quiet) if kind else EditStage(tuple(run))
+        ScriptStage(tuple(run), as_tests, is_quiet) if kind else EditStage(tuple(run), now)
         for kind, run in itertools.groupby(steps, language)
     ]
 
@@ -102,6 +109,15 @@ def _anonymises_any(steps: tuple[StepSpec, ...], names: set[str]) -> bool:
     return False
 
 
+def _with_given_salt(spec: SteppedSpec) -> SteppedSpec:
+    spec = replace(spec, salt=os.environ.get("DYNAMOP_SALT"))
+    check_no_empty_values(spec)
+    if spec.start_key and not spec.salt:
+        cause = "a new random salt would give other fakes and hashes than the first run's"
+        raise UsageError("Cannot use --start-key", cause, "Use dynamop resume, or give both runs one --salt")
+    return spec
+
+
 def salt_for(spec: SteppedSpec, run: "Run") -> str:
     if spec.salt or not any(step.name in SALTED for step in spec.steps):
         return spec.salt or ""
@@ -117,11 +133,11 @@ async def add_steps(
     """`source_keys` name an item in errors. `target_keys` are those of a table that is written."""
     spec = plan.spec
     assert isinstance(spec, SteppedSpec)
-    if spec.start_key and not spec.salt and any(step.name in SALTED for step in spec.steps):
-        cause = "a new random salt would give other fakes and hashes than the first run's"
-        raise UsageError("Cannot use --start-key", cause, "Use dynamop resume, or give both runs one --salt")
+    if not (spec.salt or plan.folder) and any(step.name in SALTED for step in spec.steps):
+        spec = plan.spec = _with_given_salt(spec)
     steps = _keeping_keys_unique(plan, spec.steps, target_keys or source_keys, target_keys is not None)
-    stages = stages_of(steps, as_tests=isinstance(spec, FilterSpec))
+    now = fixed_now(plan, *(step.argument for step in steps if step.name in ("where", "set")))
+    stages = stages_of(steps, now, as_tests=isinstance(spec, FilterSpec))
     if plan.supplied.map:
         stages.append(CallerStage(plan.supplied.map))
         plan.pipeline.source.can_resume = False
@@ -130,18 +146,17 @@ async def add_steps(
         await stage.start()
     source = plan.pipeline.source
     if isinstance(source, TableSource):
-        source.width = source.widest = min(source.width, _SEGMENTS_AHEAD)
+        read_ahead_at_most(source, _SEGMENTS_AHEAD)
     transform = Transform(stages, partial(salt_for, spec), source_keys)
     revealed = (path for step in steps if step.name == "reveal" for path in targets(step))
     transform.revealed = [tuple(part for part in path if isinstance(part, str)) for path in revealed]
     plan.pipeline.steps.append(transform)
     if needed := [label(step, path) for step in steps if step.name in ANONYMISING for path in targets(step)]:
         transform.hides_values = True
-        plan.warnings[:] = [
-            warning.partition(" Line ")[0] for warning in plan.warnings
-        ]  # A cause quotes values.
+        # The cause of a sampled record's rejection may quote its values.
+        plan.warnings[:] = [warning.partition(" Line ")[0] for warning in plan.warnings]
         if isinstance(source, TableSource):
-            plan.hides_cursor = _anonymises_any(steps, {key.name for key in source.access.cursor_keys})
+            plan.hides_cursor |= _anonymises_any(steps, {key.name for key in source.access.cursor_keys})
         plan.pipeline.steps.append(HoldUntilMatched(needed, transform.matched))
     if steps:
         words = (shell_word(shorten(word, 50)) for step in spec.steps for word in arguments(step))

@@ -1,6 +1,7 @@
 """Filter text to a condition tree, refusing whatever DynamoDB would refuse or a user did not mean."""
 
 import re
+import time
 from collections.abc import Mapping
 from functools import cache
 from typing import Any
@@ -8,7 +9,7 @@ from typing import Any
 from lark import Lark, Token, Tree, UnexpectedInput
 
 from dynamop.model.errors import BadItem
-from dynamop.model.filters.syntax import FUNCTIONS, FilterError, quote_text
+from dynamop.model.filters.syntax import FUNCTIONS, NOW, SECONDS_IN, FilterError, quote_text
 from dynamop.model.filters.tree import Condition, Literal, Logic, Operand, Path, Size, Term
 from dynamop.model.text import did_you_mean, shorten
 from dynamop.model.values import MAX_DEPTH, TYPES, Value, checked_number, ordering, type_of
@@ -26,7 +27,7 @@ _GRAMMAR = r"""
        | _BETWEEN "(" operand "," operand "," operand ")" -> between
        | operand _IN "(" operand ("," operand)* ")" -> membership
        | call
-?operand: path | call | STRING | NUMBER | PLACEHOLDER
+?operand: path | call | STRING | NUMBER | PLACEHOLDER | TIME
 call: NAME "(" operand ("," operand)* ")"
 path: (NAME | QUOTED_NAME) ("." (NAME | QUOTED_NAME) | "[" POSITION "]")*
 
@@ -44,6 +45,7 @@ POSITION: /[0-9]{1,9}/
 PLACEHOLDER: /:\w+/
 %ignore /\s+/
 """
+_GRAMMAR += rf"TIME.2: /{NOW}(?:\s*[+-]\s*[\w.]*)?/i"
 _CONSTANTS: dict[str, Value] = {"true": {"BOOL": True}, "false": {"BOOL": False}, "null": {"NULL": True}}
 _EXAMPLE = "Write a filter such as status = 'open' AND total < 10"
 Node = Tree[Token] | Token
@@ -54,15 +56,15 @@ def _parser() -> Lark:
     return Lark(_GRAMMAR, parser="lalr", start=["condition", "operand"])
 
 
-def parse_filter(text: str, values: Mapping[str, Value] | None = None) -> Condition:
-    """`values` fills placeholders such as `:n`."""
-    builder = _Builder(text, values or {})
+def parse_filter(text: str, values: Mapping[str, Value] | None = None, now: int | None = None) -> Condition:
+    """`values` fills placeholders such as `:n`, and `now` stands in for the clock."""
+    builder = _Builder(text, values or {}, now)
     return builder.condition(builder.parse("condition"), 0)
 
 
-def parse_operand(text: str, values: Mapping[str, Value] | None = None) -> Operand:
+def parse_operand(text: str, now: int | None = None) -> Operand:
     """What stands where a value belongs: a literal, or a name in backticks."""
-    builder = _Builder(text, values or {})
+    builder = _Builder(text, {}, now)
     return builder.operand(builder.parse("operand"), wants_value=True)
 
 
@@ -71,8 +73,8 @@ def _unquote(token: str) -> str:
 
 
 class _Builder:
-    def __init__(self, text: str, values: Mapping[str, Value]) -> None:
-        self.text, self.values = text, values
+    def __init__(self, text: str, values: Mapping[str, Value], now: int | None) -> None:
+        self.text, self.values, self.now = text, values, now or int(time.time())
 
     def fail(self, node: Node, cause: str, next_step: str) -> FilterError:
         while isinstance(node, Tree):
@@ -192,18 +194,17 @@ class _Builder:
         if node.data == "call":
             if first.lower() != "size" or len(node.children) != 2:
                 raise self.fail(
-                    node, f"{shorten(first)}(…) gives no value", "Only size(name) can be compared"
+                    node, f"{shorten(first)}(…) gives no value", "Only size(name) and now() give one"
                 )
             return Size(self.path(node.children[1]))
         if first.type == "NAME" and len(node.children) == 1 and first.lower() in _CONSTANTS:
             return Literal(_CONSTANTS[first.lower()])
         if wants_value and first.type == "NAME":
             word = shorten(self.text[first.start_pos : node.children[-1].end_pos])
-            raise self.fail(
-                node,
-                f"{word} is a bare word where a value belongs",
-                f"Put text in quotes, {quote_text(word)}, or another attribute's name in backticks",
-            )
+            hint = f"Put text in quotes, {quote_text(word)}, or another attribute's name in backticks"
+            if word.lower() == "now":
+                hint = f"For the time in epoch seconds, write now(). {hint}"
+            raise self.fail(node, f"{word} is a bare word where a value belongs", hint)
         return self.path(node)
 
     def path(self, node: Any) -> Path:
@@ -214,7 +215,18 @@ class _Builder:
         read: dict[str, Any] = {"NAME": str, "QUOTED_NAME": _unquote, "POSITION": int}
         return Path(tuple(read[part.type](part.value) for part in node.children))
 
+    def time(self, token: Token) -> Value:
+        """`now()` or `now() - 30d`, in epoch seconds."""
+        offset = "".join(token.partition(")")[2].split()) or "+0s"
+        match = re.fullmatch(r"([+-][0-9]{1,12})([a-z]+)", offset)
+        if not match or match[2] not in SECONDS_IN:
+            next_step = f"Write it as in now() - 30d. The units are {', '.join(SECONDS_IN)}"
+            raise self.fail(token, "what follows now() is not a whole number with a unit", next_step)
+        return {"N": str(self.now + int(match[1]) * SECONDS_IN[match[2]])}
+
     def literal(self, token: Token) -> Value:
+        if token.type == "TIME":
+            return self.time(token)
         if token.type == "STRING":
             return {"S": _unquote(token.value)}
         if token.type == "PLACEHOLDER":

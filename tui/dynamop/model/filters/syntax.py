@@ -14,6 +14,9 @@ FUNCTIONS = {
     "contains": "contains(name, 'text')",
 }
 KEYWORDS = ("AND", "OR", "NOT", "IN", "BETWEEN", "TRUE", "FALSE", "NULL")
+NOW = r"now\s*\(\s*\)"
+# There is no `m`: whoever means months by it would select far more than they meant.
+SECONDS_IN = {"s": 1, "min": 60, "h": 3600, "d": 86_400, "w": 604_800}
 
 
 class FilterError(UsageError):
