@@ -61,3 +61,9 @@ def test_a_stopped_diff_resumes(dynamo, proxy):
         ("missing", "i0"),
     ]
     assert job.checkpoint.counts.read == 31 and not list(job.folder.path.glob("*.sqlite"))
+
+
+def test_items_that_a_repeated_key_hides_are_counted():
+    a = jobs.write_lines("a", [{"id": 1, "v": 1}, {"id": 1, "v": 2}])
+    job = jobs.run(DiffSpec(a=a, b=jobs.write_lines("b", [{"id": 1, "v": 2}]), key="id", output="out"))
+    assert [count for note, count in job.checkpoint.counts.notes.items() if "uncompared" in note] == [1]

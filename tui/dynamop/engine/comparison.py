@@ -20,9 +20,11 @@ from dynamop.model.values import Value, changed_names
 
 _PAGE_BYTES = 1_000_000
 _BY_KEY = """
-SELECT key, max(CASE side WHEN 0 THEN rowid END), max(CASE side WHEN 1 THEN rowid END)
+SELECT key, count(*) - count(DISTINCT side),
+    max(CASE side WHEN 0 THEN rowid END), max(CASE side WHEN 1 THEN rowid END)
 FROM item INDEXED BY by_key WHERE key > ? GROUP BY key ORDER BY key
 """
+Pair = tuple[bytes, bytes | None, bytes | None, int]  # A key, its last item on each side, and how many more.
 _attributes = msgspec.json.Decoder(dict[str, msgspec.Raw]).decode
 
 
@@ -68,17 +70,17 @@ class Comparison:
         with _explained(), self._db:
             self._db.executemany("INSERT INTO item VALUES (?, ?, ?)", rows)
 
-    def pairs(self, after: bytes) -> Iterator[tuple[bytes, bytes | None, bytes | None]]:
+    def pairs(self, after: bytes) -> Iterator[Pair]:
         assert self._db
         find = self._db.cursor().execute
         with _explained():
             self._db.execute("CREATE INDEX IF NOT EXISTS by_key ON item (key, side)")
-            for key, *rows in self._db.execute(_BY_KEY, (after,)):
+            for key, repeats, *rows in self._db.execute(_BY_KEY, (after,)):
                 a, b = (
                     row and find("SELECT json FROM item WHERE rowid = ?", (row,)).fetchone()[0]
                     for row in rows
                 )
-                yield key, a, b
+                yield key, a, b, repeats
 
 
 @contextmanager
@@ -131,6 +133,8 @@ class DifferenceSource(Source):
         self._comparison.close()
 
     async def pages(self, run: Run) -> Pages:
+        # After a kill, some pages were stored twice.
+        self._notes_repeats = bool(self._comparison.key_names) and not run.checkpoint.needs_recount
         pairs, position = self._comparison.pairs(bytes.fromhex(self.start)), self.start
         while True:
             taking = asyncio.ensure_future(asyncio.to_thread(self._page, pairs, position))
@@ -143,9 +147,11 @@ class DifferenceSource(Source):
             if is_last:
                 return
 
-    def _page(self, pairs: Iterator[tuple[bytes, bytes | None, bytes | None]], position: str) -> Page:
+    def _page(self, pairs: Iterator[Pair], position: str) -> Page:
         page, size = Page([], [], position, (1.0,), Counts()), 0
-        for key, a, b in pairs:
+        for key, a, b, repeats in pairs:
+            if self._notes_repeats:
+                page.counts.note("had the key of another on the same side, and went uncompared", repeats)
             page.counts.read += 1
             page.position = key.hex()
             if difference := a != b and self._difference(a, b, page.counts):
