@@ -59,6 +59,21 @@ def test_create_clones_keys_and_indexes_only_once_the_job_starts(dynamo, new_nam
     assert target.count() == 0
 
 
+def test_create_leaves_no_table_behind_a_job_that_had_nothing_fit_to_write(dynamo, new_name):
+    source = dynamo.table().put({"id": "ann@corp.test", "email": "ann@corp.test"})
+    for steps, state in (("--hash emial", "failed"), ("--hash email", "failed"), ("--set id=1", "done")):
+        jobs.run(between(CopySpec, source, new_name, steps, create=True), state=state)
+        assert new_name not in dynamo.call("ListTables")["TableNames"]
+
+    jobs.run(between(CopySpec, source, new_name, create=True, selection=Selection(pk=("nobody",))))
+    assert dynamo.adopt(new_name).count() == 0
+
+
+def test_a_copy_to_a_shorter_key_says_that_items_will_replace_each_other(dynamo):
+    plan = jobs.plan(between(CopySpec, dynamo.table("id", "n:N"), dynamo.table()))
+    assert "lacks n" in plan.warnings[0]
+
+
 def test_import_creates_a_table_and_resumes_into_it(cli, dynamo, new_name):
     jobs.write_lines("in.csv", ["id,n", "7,1", "8,2", "9,3"])
     cli("import", "-t", new_name, "-i", "in.csv", "--create", "--key", "id,n:N", "--limit", 2)
@@ -137,6 +152,8 @@ def test_what_would_lose_items_is_refused(cli, dynamo, proxy, emulator_url):
     table, other = dynamo.table().put(*numbered(1)), dynamo.table()
     with pytest.raises(UsageError, match="no step changes a key"):
         jobs.plan(between(MoveSpec, table, table, "--set n=1", to_endpoint_url=emulator_url))
+    with pytest.raises(UsageError, match="Use dynamop resume"):
+        jobs.plan(between(MoveSpec, table, table, "--compute id=id*2", start_key='{"id":"i000"}'))
     with pytest.raises(UsageError, match="add --all"):
         jobs.plan(between(MoveSpec, table, other, force=True))
     with pytest.raises(DynamopError, match="read-only"):
@@ -192,27 +209,40 @@ def test_through_faults(kind, dynamo, proxy, new_name):
     assert job.checkpoint.counts.written == 60
 
 
-@pytest.mark.parametrize(
-    ("action", "operation"), [("copy", "BatchWriteItem"), ("move", "PutItem"), ("move", "DeleteItem")]
-)
-def test_a_killed_job_has_lost_nothing_and_resumes_exactly(action, operation, dynamo, proxy):
-    source, target, proxy.page_items = dynamo.table().put(*numbered(40)), dynamo.table(), 10
-    before = source.items()
-    unrepeatable = ("--compute", "stamp:str(uuid.uuid4())")
-    process = command.start(
-        action, "-t", source, "--to", target, "--filter", "n >= 0", "--force", *unrepeatable
-    )
-    nth = 2 if action == "copy" else 12
+def killed(proxy, operation, nth, *arguments):
+    process = command.start(*arguments, "--force")
     proxy.after = lambda call: len(proxy.calls(operation)) >= nth and os.kill(process.pid, signal.SIGKILL)
     command.wait_until(lambda: len(proxy.calls(operation)) >= nth)
     process.stderr.read()
     proxy.settle()
     proxy.after = None
     assert command.finish(process).code == -signal.SIGKILL
+
+
+@pytest.mark.parametrize(
+    ("action", "operation", "random"),
+    [("copy", "BatchWriteItem", "stamp"), ("move", "PutItem", "id"), ("move", "DeleteItem", "stamp")],
+)
+def test_a_killed_job_has_lost_nothing_and_resumes_exactly(action, operation, random, dynamo, proxy):
+    source, target, proxy.page_items = dynamo.table().put(*numbered(40)), dynamo.table(), 10
+    before = source.items()
+    flags = ("-t", source, "--to", target, "--filter", "n >= 0", "--compute", f"{random}=str(uuid.uuid4())")
+    killed(proxy, operation, 2 if action == "copy" else 12, action, *flags)
     assert {*source.column("n"), *target.column("n")} == set(range(40))
 
     job = jobs.resume("last")
-    assert target.column("n") == list(range(40)) and source.items() == before * (action == "copy")
+    assert sorted(target.column("n")) == list(range(40)) and source.items() == before * (action == "copy")
     assert (job.checkpoint.counts.written, job.checkpoint.counts.rejected) == (40, 0)
     jobs.undo(job)
     assert (source.items(), target.items()) == (before, [])
+
+
+@pytest.mark.parametrize("operation", ["PutItem", "DeleteItem"])
+def test_a_killed_move_of_given_keys_to_random_ones_ends_with_each_item_once(operation, dynamo, proxy):
+    table = dynamo.table().put(*numbered(8))
+    keys = [f'--item-key={{"id":"{item["id"]}"}}' for item in numbered(8)]
+    killed(proxy, operation, 3, "move", "-t", table, "--to", table, *keys, "--compute", "id=uuid.uuid4().hex")
+
+    counts = jobs.resume("last").checkpoint.counts
+    assert sorted(table.column("n")) == list(range(8)) and {len(key) for key in table.column("id")} == {32}
+    assert (counts.read, counts.written) == (8, 8)

@@ -52,12 +52,22 @@ def test_enter_and_what_was_typed_ahead_delete_nothing(table, proxy):
 
     session.answers(PROMPT, "")
     session.answers(PROMPT, "a")
+    session.answers(f"{table}: ", "all")
     session.answers(PROMPT, "d\nd\nd")  # One answer, and two for pages not yet seen.
     assert "Page 2" in session.sees(PROMPT)
     session.child.sendintr()
 
     assert "Resume with: dynamop resume 1" in session.ends(130)
     assert table.column("n") == list(range(3, 12))
+
+
+def test_a_needs_the_name_of_the_table_as_on_the_screen(table):
+    session = review(table)
+    session.answers(PROMPT, "n")
+    session.answers(PROMPT, "a")
+    session.answers(f"{table}: ", table.name)
+    session.ends()
+    assert table.column("n") == [0, 1, 2]
 
 
 def test_keys_on_stdin_are_reviewed_at_the_terminal(table):

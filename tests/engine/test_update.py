@@ -59,7 +59,7 @@ def test_the_prompt_shows_before_and_after(table):
         "1",
     ]
     prompt = pexpect.spawn(sys.executable, arguments, encoding="utf-8")
-    for n, answer in enumerate(("u", "n", "q")):
+    for n, answer in enumerate(("d", "n", "q")):
         prompt.expect_exact(f"n: {n} → {n + 100}")
         prompt.expect_exact("[q]uit: ")
         prompt.sendline(answer)
@@ -117,7 +117,11 @@ def test_marked_items_a_dry_run_and_what_update_cannot_do(table):
     assert jobs.run(update(table, INCREMENT, item_key=marked)).checkpoint.counts.skipped == {"missing": 1}
     assert "part of its key" in causes(jobs.run(update(table, "--set at=5")))[0]
     assert table.column("n") == [0, 101, 2]
-    for fields, words in (({"all": False}, "add --all"), ({"no_backup": True}, "applying twice")):
+    for fields, words in (
+        ({"all": False}, "add --all"),
+        ({"no_backup": True}, "applying twice"),
+        ({"start_key": '{"id":"a","at":0}'}, "dynamop resume"),
+    ):
         with pytest.raises(UsageError, match=words):
             jobs.plan(update(table, INCREMENT, **fields))
 

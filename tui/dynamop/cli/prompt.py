@@ -11,9 +11,9 @@ from dynamop.engine.jobs import report
 from dynamop.engine.page import Page
 from dynamop.engine.plan import Plan
 from dynamop.engine.sources.table import TableSource
+from dynamop.engine.specs import ReviewedSpec
 from dynamop.engine.steps.review import Decision, Reviewer
 from dynamop.model.filters.tree import attribute_names
-from dynamop.model.selection import Selection
 from dynamop.model.text import plural
 
 _LINES_AROUND_A_PAGE = 6
@@ -29,7 +29,8 @@ def filtered_names(plan: Plan) -> list[str]:
 class PromptReviewer(Reviewer):
     def __init__(self, terminal: Terminal, plan: Plan, progress: ProgressLine) -> None:
         self._terminal, self._plan, self._progress = terminal, plan, progress
-        self._verb = plan.spec.command
+        assert isinstance(plan.spec, ReviewedSpec)
+        self._spec, self._verb = plan.spec, plan.spec.command
         self._earlier_pages = len(plan.checkpoint.verdicts)
         self._total: int | None = None
         self._counted = asyncio.Event()
@@ -43,61 +44,64 @@ class PromptReviewer(Reviewer):
             self._counted.set()
 
     def _heading(self, page: Page, number: int) -> str:
-        size = getattr(self._plan.spec, "page_size", None) or self.page_size()
+        size = self._spec.page_size or self.page_size()
         if self._total is None:
             return f"Page {number}: {plural(len(page.items))}"
         pages = max(number, self._earlier_pages + math.ceil(self._total / size))
         return f"Page {number} of {pages}: {len(page.items):,} of {plural(self._total, 'matching item')}"
 
-    async def _all_is_meant(self) -> bool:
-        source, spec = self._plan.pipeline.source, self._plan.spec
-        if not isinstance(source, TableSource) or getattr(spec, "selection", Selection()).narrows:
-            return True
-        name = source.table.name
-        if await self._terminal.ask(f"That is all the rest of the table. Type its name, {name}: ") == name:
-            return True
-        self._terminal.show("That is not its name.")
-        return False
-
-    async def decide(self, page: Page, number: int) -> Decision:
-        with contextlib.suppress(
-            TimeoutError
-        ):  # A small count is nearly done, and a large one is not waited for.
-            await asyncio.wait_for(self._counted.wait(), 0.3 if number == self._earlier_pages + 1 else 0)
-        terminal, checkpoint, verb = self._terminal, self._plan.checkpoint, self._verb
-        self._progress.is_paused = True
-        self._progress.clear()
-        so_far = f" (so far {report.brief_outcome(self._plan.done_verb, checkpoint)})" if number > 1 else ""
+    def _show(self, page: Page, number: int) -> None:
+        plan, terminal = self._plan, self._terminal
+        so_far = f" (so far {report.brief_outcome(plan.done_verb, plan.checkpoint)})" if number > 1 else ""
         terminal.show(f"\n{self._heading(page, number)}{so_far}")
-        schema, width = self._plan.tables[0].schema, terminal.size.columns
-        if verb == "update":
+        schema, width = plan.tables[0].schema, terminal.size.columns
+        if self._verb == "update":
             from dynamop.engine.steps.as_read import before_and_after
 
             terminal.show(show_changes(before_and_after(page), schema, width))
         else:
-            terminal.show(show_items(page.items, schema, width, filtered_names(self._plan)))
-        choices = {
-            verb[0]: "page",
-            verb: "page",
-            "d": "page",
-            "n": "keep",
-            "next": "keep",
-            "all": "all",
-            "q": "quit",
-            "quit": "quit",
-        }
+            terminal.show(show_items(page.items, schema, width, filtered_names(plan)))
+
+    async def _all_is_meant(self, answer: str) -> bool:
+        """`a` needs the table's name, as on the screen. `all` in full is enough where items are selected."""
+        is_selected = self._spec.selection.narrows or not isinstance(self._plan.pipeline.source, TableSource)
+        if is_selected and answer == "all":
+            return True
+        name, rest = self._plan.tables[0].name, "every further match in" if is_selected else "all the rest of"
+        question = f"That is {rest} the table, unseen. Type its name, {name}: "
+        if await self._terminal.ask(question) == name:
+            return True
+        self._terminal.show("That is not its name.")
+        return False
+
+    async def _ask(self) -> Decision:
+        approve = "[d]elete" if self._verb == "delete" else "[d]o"  # Never u, which is undo on the screen.
+        prompt = f"{approve} this page, [n]ext, [a]ll that remain, [q]uit: "
+        while (typed := await self._terminal.ask(prompt)) is not None:
+            answer = typed.lower()
+            if answer in ("d", "do", self._verb):
+                return Decision("page")
+            if answer in ("n", "next"):
+                return Decision("keep")
+            if answer in ("q", "quit"):
+                break
+            if answer not in ("a", "all"):
+                self._terminal.show("Type d, n, a or q, then Enter.")
+            elif await self._all_is_meant(answer):
+                return Decision("all")
+        return Decision("quit")
+
+    async def decide(self, page: Page, number: int) -> Decision:
+        # A small count is nearly done, and a large one is not waited for.
+        with contextlib.suppress(TimeoutError):
+            await asyncio.wait_for(self._counted.wait(), 0.3 if number == self._earlier_pages + 1 else 0)
+        self._progress.is_paused = True
+        self._progress.clear()
         try:
-            while True:
-                answer = await terminal.ask(
-                    f"[{verb[0]}]{verb[1:]} this page, [n]ext, [all] that remain, [q]uit: "
-                )
-                if choice := "quit" if answer is None else choices.get(answer.lower()):
-                    if choice == "all" and not await self._all_is_meant():
-                        continue
-                    return Decision(choice)  # type: ignore[arg-type]
-                terminal.show(f"Type {verb[0]}, n, all or q, then Enter.")
+            self._show(page, number)
+            return await self._ask()
         except asyncio.CancelledError:
-            terminal.show("")
+            self._terminal.show("")
             raise
         finally:
             self._progress.is_paused = False

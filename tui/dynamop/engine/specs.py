@@ -86,19 +86,30 @@ class ImportSpec(SteppedSpec, frozen=True):
     no_backup: bool = False
 
 
-class DeleteSpec(Spec, frozen=True):
+class ReviewedSpec(SteppedSpec, frozen=True):
+    """A change to items where they are, which a person approves page by page unless it is forced."""
+
     table: str
     selection: Selection = Selection()
     item_key: tuple[str, ...] = ()
-    input: str | None = None
-    reading: ReadOptions = ReadOptions()
     all: bool = False
     force: bool = False
     dry_run: bool = False
     no_backup: bool = False
     no_count: bool = False
     page_size: int | None = None
+
+
+class DeleteSpec(ReviewedSpec, frozen=True):
+    """It refuses steps."""
+
+    input: str | None = None
+    reading: ReadOptions = ReadOptions()
     format: Literal["full", "keys", "count", "silent"] | None = None
+
+
+class UpdateSpec(ReviewedSpec, frozen=True):
+    """`--set` and `--remove` are steps like any other."""
 
 
 class TransformSpec(SteppedSpec, frozen=True):
@@ -130,20 +141,6 @@ class CopySpec(TransferSpec, frozen=True):
 
 class MoveSpec(TransferSpec, frozen=True):
     all: bool = False
-
-
-class UpdateSpec(SteppedSpec, frozen=True):
-    """`--set` and `--remove` are steps like any other."""
-
-    table: str
-    selection: Selection = Selection()
-    item_key: tuple[str, ...] = ()
-    all: bool = False
-    force: bool = False
-    dry_run: bool = False
-    no_backup: bool = False
-    no_count: bool = False
-    page_size: int | None = None
 
 
 class DiffSpec(TwoEndedSpec, frozen=True):

@@ -1,15 +1,15 @@
-"""The table that a job writes to: where it is, and making it when the job starts if it is missing."""
+"""The table that a job writes to: where it is, and making it if it is missing."""
 
+import asyncio
 import re
 from typing import Any
 
-import orjson
 from msgspec.structs import replace
 
 from dynamop.dynamo.creating import PlannedTable, once_active
 from dynamop.dynamo.refusals import NoSuchTable
 from dynamop.dynamo.table import Table
-from dynamop.engine.jobs.folder import ChangedTable
+from dynamop.engine.page import Page
 from dynamop.engine.pipeline import Sink
 from dynamop.engine.plan import NOT_YET_MADE, Plan
 from dynamop.engine.run import Run
@@ -104,33 +104,55 @@ async def open_target(
 
 
 class _Create(Sink):
-    """Opens before the sinks that write the table. It stays when the job resumes, as marks go by position."""
+    """Makes the table for the first item that fits it, so a job that is refused before that leaves none.
+
+    It stays when the job resumes, as the checkpoint's marks go by position.
+    """
 
     opens_once = True
 
     def __init__(self, plan: Plan, table: Table) -> None:
         self._table, self._subject = table, next(reversed(plan.subjects))
+        self._making: asyncio.Task[None] | None = None
 
     async def open(self, run: Run, mark: Any) -> None:
-        table, record = self._table, run.folder.record
+        self._run = run
+        if run.folder.record.spec.cluster or not isinstance(self._table, PlannedTable):
+            await self._make_once()  # A cluster's tasks need it to be there.
+
+    async def write(self, page: Page) -> None:
+        if self._making or any(not _misfit(self._table, item) for item in page.items):
+            await self._make_once()
+
+    async def close(self, complete: bool) -> None:
+        if complete and not self._run.checkpoint.counts.rejected:  # There was nothing to write.
+            await self._make_once()
+
+    def _make_once(self) -> "asyncio.Task[None]":
+        self._making = self._making or asyncio.create_task(self._make())
+        return self._making
+
+    async def _make(self) -> None:
+        table, folder = self._table, self._run.folder
         if isinstance(table, PlannedTable):
             await table.create()
         elif table.schema.status == "CREATING":
             table.schema = await once_active(table)
+        record, identity = folder.record, table.schema.identity
+        known = {
+            field: replace(changed, identity=identity)
+            for field in ("changed", "also_changed")
+            if (changed := getattr(record, field)) and changed.identity == NOT_YET_MADE
+        }
+        folder.save_record(replace(record, subjects=record.subjects | {self._subject: identity}, **known))
 
-        def known(changed: ChangedTable | None) -> ChangedTable | None:
-            is_new = changed and changed.identity == NOT_YET_MADE
-            return replace(changed, identity=table.schema.identity) if changed and is_new else changed
 
-        subjects = record.subjects | {self._subject: table.schema.identity}
-        run.folder.save_record(
-            replace(
-                record,
-                subjects=subjects,
-                changed=known(record.changed),
-                also_changed=known(record.also_changed),
-            )
-        )
+def _misfit(table: Table, item: bytes) -> str | None:
+    try:
+        table.keys.checked(item)
+    except BadItem as error:
+        return str(error)
+    return None
 
 
 def fit_records_to_table(plan: Plan, reader: Reader, table: Table) -> None:
@@ -138,17 +160,8 @@ def fit_records_to_table(plan: Plan, reader: Reader, table: Table) -> None:
     # Without a sort key, no two items share a partition.
     if table.schema.primary.sort and plan.spec.limit is None and not plan.has_steps:
         plan.pipeline.source = SpreadSource(reader, plan.cursor, table.keys)
-    if table.schema.identity == NOT_YET_MADE and plan.sample:
-        _check_key_fits(table, plan.sample)
-
-
-def _check_key_fits(table: Table, sample: list[bytes]) -> None:
-    """A table's key can never change, so none is made that would refuse every record."""
-    causes = []
-    for item in sample:
-        try:
-            return table.schema.check_key(orjson.loads(item))
-        except BadItem as error:
-            causes.append(str(error))
-    cause = f"no record at the start of the input fits that key: {causes[0]}"
-    raise UsageError(f"Will not create {table.name}", cause, "Correct --key, giving a type as in id:N")
+    # A table's key can never change, so none is made that would refuse every record.
+    is_new = table.schema.identity == NOT_YET_MADE
+    if is_new and plan.sample and all(_misfit(table, item) for item in plan.sample):
+        cause = f"no record at the start of the input fits that key: {_misfit(table, plan.sample[0])}"
+        raise UsageError(f"Will not create {table.name}", cause, "Correct --key, giving a type as in id:N")

@@ -3,6 +3,7 @@
 from typing import NamedTuple
 
 from dynamop.dynamo.table import Table
+from dynamop.engine.changing import rely_on_backup
 from dynamop.engine.outputs import write_table
 from dynamop.engine.plan import Plan
 from dynamop.engine.sampling import sample_items
@@ -39,10 +40,7 @@ async def open_ends(plan: Plan, spec: TransferSpec, consistent: bool) -> Ends:
         if not (plan.supplied.map or may_change(spec.steps, source.schema.key_names)):
             next_step = "Name another table with --to, or change a key with a step such as --set"
             raise UsageError(problem, "both ends are one table, and no step changes a key", next_step)
-        if spec.no_backup:
-            raise UsageError(
-                problem, "the backup is what tells its copies from the rest", "Leave out --no-backup"
-            )
+        rely_on_backup(plan, spec, "tells its copies from the other items")
         if not spec.dry_run:
             plan.pipeline.steps.append(
                 WithoutOwnWrites(source, lambda story, _: OURS if story.ours[-1] else None)
@@ -99,4 +97,10 @@ async def prepare(plan: Plan, spec: CopySpec) -> None:
         )
     if_exists = spec.if_exists or ("fail" if target is source else "replace")
     await write_table(plan, target, if_exists, not spec.no_backup, spec.dry_run)
+    lost = [name for name in source.schema.key_names if name not in target.schema.key_names]
+    if lost and not (plan.supplied.map or may_change(spec.steps, target.schema.key_names)):
+        key = " and ".join(target.schema.key_names)
+        plan.warnings.append(
+            f"The key of {target.name} lacks {lost[0]}. Of items with one {key}, it keeps one."
+        )
     plan.done_verb = "would be copied" if spec.dry_run else "copied"

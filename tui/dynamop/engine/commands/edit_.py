@@ -13,6 +13,8 @@ from dynamop.model.plain import value_text
 from dynamop.model.text import shorten
 from dynamop.model.values import changed_names
 
+CHANGED = "someone has changed those attributes, or deleted the item, since it was read"
+
 
 async def prepare(plan: Plan, spec: EditSpec) -> None:
     table = await plan.open_table(spec.table)
@@ -29,12 +31,9 @@ async def prepare(plan: Plan, spec: EditSpec) -> None:
     plan.pipeline.source = RecordSource(ListReader((spec.new,), table.schema), plan.cursor)
     if spec.old:
         before = spec.old.encode()
-        plan.pipeline.sinks.append(PatchSink(table, before=lambda _: before, if_changed=CHANGED))
+        plan.pipeline.sinks.append(PatchSink(lambda _: before, CHANGED, table))
     else:
         plan.pipeline.sinks.append(AddSink(table, "the table already has an item with this key"))
     key = " ".join(value_text(new[name]).strip('"') for name in table.schema.key_names)
     plan.title = f"{'edit' if old else 'create'} {table.name} {shorten(key, 30)}"
     plan.estimate = Estimate(1)
-
-
-CHANGED = "someone has changed those attributes, or deleted the item, since it was read"

@@ -5,8 +5,8 @@ from typing import Any
 
 from dynamop.dynamo.metadata import ttl_attribute
 from dynamop.dynamo.table import Table
+from dynamop.engine.changing import check_all_is_meant
 from dynamop.engine.commands.copy_ import open_ends
-from dynamop.engine.commands.delete_ import check_all_is_meant
 from dynamop.engine.misspelling import check_filter_spelling
 from dynamop.engine.page import Skip
 from dynamop.engine.plan import SECOND_BACKUP, Plan
@@ -16,6 +16,7 @@ from dynamop.engine.sinks.move import MoveCopySink, MoveDeleteSink
 from dynamop.engine.specs import MoveSpec
 from dynamop.engine.steps.as_read import as_read
 from dynamop.engine.steps.own_writes import Recount
+from dynamop.engine.steps.replay import Replay
 from dynamop.model.errors import BadItem
 
 
@@ -23,35 +24,31 @@ async def prepare(plan: Plan, spec: MoveSpec) -> None:
     check_all_is_meant(spec, bool(spec.item_key))
     source, target, transform = await open_ends(plan, spec, consistent=not spec.dry_run)
     await check_filter_spelling(plan, spec)
+    is_backed_up, sinks = not (spec.no_backup or spec.dry_run), plan.pipeline.sinks
     if transform:
         transform.judge = partial(_judge, source if target is source else None)
-    is_backed_up, sinks = not (spec.no_backup or spec.dry_run), plan.pipeline.sinks
     sinks.append(copying := MoveCopySink(source, target, is_backed_up, spec.dry_run))
     if spec.dry_run:
+        plan.done_verb = "would be moved"
+        plan.facts += [("Writes", f"nothing: a dry run against {target.name}"), ("Deletes", "nothing")]
         sinks.append(DryRunSink(target))
     else:
+        plan.done_verb = "moved"
+        plan.facts += [
+            ("Writes", f"{target.name}, replacing nothing"),
+            ("Deletes", f"each item from {source.name} once it is copied, if unchanged"),
+        ]
         plan.will_change(source, is_backed_up)
         if target is not source:
             plan.will_change(target, is_backed_up)
             copying.backup = SECOND_BACKUP
         sinks.append(MoveDeleteSink(source, is_backed_up))
     if is_backed_up:
-        sinks.append(Recount(source, kind=0))
+        sinks.append(Recount(source, "deleted"))
+        if transform and plan.pipeline.source.can_resume:
+            plan.pipeline.steps.append(Replay(source, target, copying.backup))
     if ttl := await ttl_attribute(target.transport, target.name):
         sinks.append(ExpiryCounter(ttl))
-    plan.done_verb = "would be moved" if spec.dry_run else "moved"
-    plan.facts += [
-        (
-            "Writes",
-            f"nothing: a dry run against {target.name}"
-            if spec.dry_run
-            else f"{target.name}, replacing nothing",
-        ),
-        (
-            "Deletes",
-            "nothing" if spec.dry_run else f"each item from {source.name} once it is copied, if unchanged",
-        ),
-    ]
     plan.estimate.add_lookups(source.mean_item_bytes)
     for table in (source, target):
         plan.estimate.add_writes(source.mean_item_bytes, len(table.schema.indexes))

@@ -6,7 +6,7 @@ from typing import Any
 import orjson
 
 from dynamop.dynamo.table import Table
-from dynamop.engine.commands.delete_ import add_review, check_all_is_meant
+from dynamop.engine.changing import add_change, check_all_is_meant, rely_on_backup
 from dynamop.engine.jobs.history import Story
 from dynamop.engine.jobs.journal import change
 from dynamop.engine.misspelling import check_filter_spelling
@@ -15,7 +15,7 @@ from dynamop.engine.plan import Plan
 from dynamop.engine.sinks.dry_run import DryRunSink
 from dynamop.engine.sinks.patch import PatchSink
 from dynamop.engine.specs import StepSpec, UpdateSpec
-from dynamop.engine.steps.as_read import as_read, before_and_after, read_items
+from dynamop.engine.steps.as_read import as_read, before_and_after, read_ahead_at_most, read_items
 from dynamop.engine.steps.own_writes import OURS, Recount, WithoutOwnWrites
 from dynamop.engine.steps.paths import path_and_text
 from dynamop.engine.steps.setup import add_steps
@@ -23,7 +23,7 @@ from dynamop.model.errors import BadItem, UsageError
 from dynamop.model.values import changed_names
 
 _CHANGED = Skip("changed")
-_SEGMENTS_AHEAD = 4  # Updating is far slower than reading, and what waits goes stale.
+_SEGMENTS_AHEAD = 4
 
 
 class _ChangePreview(DryRunSink):
@@ -42,39 +42,27 @@ def _is_repeatable(step: StepSpec) -> bool:
 
 
 async def prepare(plan: Plan, spec: UpdateSpec) -> None:
-    problem = f"Cannot update {spec.table}"
     if not plan.has_steps:
-        raise UsageError(problem, "nothing says what to change", "Give --set, --remove or another step")
-    if spec.no_backup and (plan.supplied.map or not all(map(_is_repeatable, spec.steps))):
         raise UsageError(
-            problem, "the backup is what keeps these steps from applying twice", "Leave out --no-backup"
+            f"Cannot update {spec.table}",
+            "nothing says what to change",
+            "Give --set, --remove or another step",
         )
+    if plan.supplied.map or not all(map(_is_repeatable, spec.steps)):
+        rely_on_backup(plan, spec, "keeps these steps from applying twice")
     check_all_is_meant(spec, bool(spec.item_key))
     table = await plan.open_table(spec.table)
-    plan.title = f"update {table.name}" + (" (dry run)" if spec.dry_run else "")
-    plan.is_reviewed = not (spec.force or spec.dry_run)
-    is_backed_up = not (spec.no_backup or spec.dry_run)
     source = read_items(plan, table, spec.selection, spec.item_key, consistent=not spec.dry_run)
+    read_ahead_at_most(source, _SEGMENTS_AHEAD)
     await check_filter_spelling(plan, spec)
+    is_backed_up = not (spec.no_backup or spec.dry_run)
     if is_backed_up and (plan.folder or spec.selection.index):  # An update can move an item on in an index.
         plan.pipeline.steps.append(WithoutOwnWrites(table, _met_again))
     transform = await add_steps(plan, table.schema.key_names, table.schema.key_names)
+    add_change(plan, spec, table, source, "updated", partial(PatchSink, as_read, _CHANGED), _ChangePreview)
     transform.judge, transform.is_reviewed = partial(_judge, table), plan.is_reviewed
-    if source:
-        source.width = source.widest = min(source.width, _SEGMENTS_AHEAD)
-    if plan.is_reviewed:
-        add_review(plan, source, spec.page_size, spec.no_count)
-    if spec.dry_run:
-        plan.done_verb = "would be updated"
-        plan.pipeline.sinks.append(_ChangePreview(table, previewed=spec.page_size))
-    else:
-        plan.done_verb = "updated"
-        plan.will_change(table, is_backed_up)
-        guard = source.access.guard if source else None
-        plan.pipeline.sinks.append(PatchSink(table, as_read, _CHANGED, guard, is_backed_up))
     if is_backed_up:
-        plan.pipeline.sinks.append(Recount(table, kind=2))
-    plan.estimate.add_writes(table.mean_item_bytes, len(table.schema.indexes))
+        plan.pipeline.sinks.append(Recount(table, "replaced"))
 
 
 def _met_again(story: Story, item: bytes) -> Skip | None:

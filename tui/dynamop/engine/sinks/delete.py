@@ -1,16 +1,16 @@
 """Deleting items: in batches when their keys say it all, and otherwise only while each still matches."""
 
-import asyncio
 import time
 
 from dynamop.dynamo.guarded import delete_if, members
 from dynamop.dynamo.table import Table
-from dynamop.engine.jobs.history import History, same_bytes
+from dynamop.engine.jobs.history import same_bytes
 from dynamop.engine.jobs.journal import change, void
 from dynamop.engine.keyed import distinct_keys
 from dynamop.engine.page import Page, Skip
 from dynamop.engine.sinks.table import TableSink
 from dynamop.engine.steps.fetch import read_whole_items
+from dynamop.engine.steps.own_writes import recount
 from dynamop.model.filters.expression import Expressions
 from dynamop.model.filters.tree import Condition
 from dynamop.model.keys import Key
@@ -56,17 +56,5 @@ class DeleteSink(TableSink):
         page.remove(changed)
 
     async def close(self, complete: bool) -> None:
-        """What a killed run deleted past its checkpoint is not found again, but its backup counts it."""
-        checkpoint = self.run.checkpoint
-        if complete and self.backed_up and checkpoint.needs_recount and self.run.reason is None:
-            history = History(self.run.folder.backup_path, self.table.schema.primary.keys)
-            try:
-                await asyncio.to_thread(history.catch_up)
-                uncounted = max(0, history.totals()[0] - checkpoint.counts.written)
-            finally:
-                history.close()
-            counts = checkpoint.counts
-            missing = counts.skipped.pop("missing", 0)  # Keys from a file were read again, and not found.
-            counts.skip("missing", max(0, missing - uncounted))
-            counts.read += max(0, uncounted - missing)
-            counts.written += uncounted
+        if complete and self.backed_up:
+            await recount(self.run, self.table, "deleted")

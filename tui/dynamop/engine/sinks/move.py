@@ -1,26 +1,22 @@
 """The two halves of a move. The second sees only what the first has made durable."""
 
-import hashlib
+import asyncio
 from typing import Any
-
-import orjson
 
 from dynamop.dynamo.table import Table
 from dynamop.engine.jobs.history import History, same_bytes
-from dynamop.engine.jobs.journal import change
 from dynamop.engine.page import Page, Skip
 from dynamop.engine.run import Run
 from dynamop.engine.sinks.table import Swap, TableSink
 from dynamop.engine.steps.as_read import as_read
 from dynamop.model.errors import BadItem
-from dynamop.model.keys import Key, encode_key
+from dynamop.model.keys import Key
 
 _COLLIDES = "the target has a different item with its key, so it stays in the source"
 _CHANGED = (
     "someone changed or deleted it after it was read, so the source is left alone; the target has the copy"
 )
 _PARTLY_COPIED = "it was copied, but another item made from the same one was not, so that stays in the source"
-_ORIGINS = "origins.jsonl"  # A digest of the source item that each copy was made from.
 
 
 class MoveCopySink(TableSink):
@@ -28,29 +24,19 @@ class MoveCopySink(TableSink):
 
     def __init__(self, source: Table, target: Table, backed_up: bool, dry_run: bool) -> None:
         super().__init__(target, backed_up)
-        self._source, self.changes_table = source, not dry_run
-        self._histories: list[History] = []
+        self._is_one_table, self.changes_table = source is target, not dry_run
+        self._earlier_runs: History | None = None
 
     async def open(self, run: Run, mark: Any) -> None:
         await super().open(run, mark)
-        if self.backed_up:
-            self._origins = run.journal(_ORIGINS)
-            keys = self.table.schema.primary.keys
-            self._histories = [History(run.folder.path / name, keys) for name in (self.backup, _ORIGINS)]
+        if self._is_one_table and self.backed_up:
+            self._earlier_runs = History(run.folder.backup_path, self.table.schema.primary.keys)
+            await asyncio.to_thread(self._earlier_runs.catch_up)
 
-    def _origin(self, key: Key, place: Any) -> bytes:
-        source = orjson.dumps(orjson.loads(as_read(place)), option=orjson.OPT_SORT_KEYS)
-        digest = hashlib.blake2b(source, digest_size=16).hexdigest()
-        return encode_key(key)[:-1] + b',"$from":{"S":"%b"}}' % digest.encode()
-
-    def _is_own_copy(self, key: Key, place: Any, current: bytes) -> bool:
-        """Whether an earlier run wrote this for the same source item. A script may vary its results."""
-        if not self._histories:
-            return False
-        written, origin = (history.story(key) for history in self._histories)
-        return bool(
-            written and origin and written.is_ours(current) and origin.ours[-1] == self._origin(key, place)
-        )
+    def _is_copy(self, key: Key, found: bytes, item: bytes) -> bool:
+        """Inside one table, an equal item that the job did not write may itself be about to move away."""
+        story = self._earlier_runs.story(key) if self._earlier_runs else None
+        return same_bytes(found, item) and (story.is_ours(found) if story else not self._is_one_table)
 
     def _keys(self, page: Page) -> list[Key]:
         """Of two items with one key, the first goes and the second stays."""
@@ -72,27 +58,18 @@ class MoveCopySink(TableSink):
         keys = self._keys(page)
         async with self.order.turn(keys):
             existing = await self.table.get_many(keys)
-            for history in self._histories if existing else ():
-                history.catch_up()
             fates: dict[int, Skip | str] = {}
             swaps: dict[int, Swap] = {}
             for at, (key, item) in enumerate(zip(keys, page.items, strict=True)):
-                current = existing.get(key)
-                if current is None or self._is_own_copy(key, page.places[at], current):
-                    if not same_bytes(current, item):
-                        swaps[at] = (key, current, item)
-                # Inside one table, an equal item may itself be about to move away.
-                elif self.table is self._source or not same_bytes(current, item):
+                if key not in existing:
+                    swaps[at] = (key, None, item)
+                elif not self._is_copy(key, existing[key], item):
                     fates[at] = _COLLIDES
-            if self.backed_up:
-                await self._origins.record(
-                    change(None, self._origin(keys[at], page.places[at])) for at in swaps
-                )
             page.remove(fates | (await self.swap_all(swaps, _COLLIDES) if self.changes_table else {}))
 
     async def close(self, complete: bool) -> None:
-        for history in self._histories:
-            history.close()
+        if self._earlier_runs:
+            self._earlier_runs.close()
 
 
 class MoveDeleteSink(TableSink):

@@ -59,9 +59,9 @@ class _PatchingSink(TableSink):
 class PatchSink(_PatchingSink):
     def __init__(
         self,
-        table: Table,
         before: Callable[[Any], bytes],
         if_changed: Skip | str,
+        table: Table,
         guard: Condition | None = None,
         backed_up: bool = True,
     ) -> None:

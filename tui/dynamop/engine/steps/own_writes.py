@@ -3,7 +3,7 @@
 import asyncio
 from collections.abc import Callable
 from contextlib import closing
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Literal
 
 from dynamop.dynamo.table import Table
 from dynamop.engine.jobs.history import History, Story
@@ -38,20 +38,30 @@ class WithoutOwnWrites(Step):
                 yield page
 
 
-class Recount(Sink):
+async def recount(run: "Run", table: Table, change: Literal["deleted", "replaced"]) -> None:
     """What a killed run changed past its checkpoint is not met again, but its backup counts it."""
+    counts = run.checkpoint.counts
+    if run.reason or not run.checkpoint.needs_recount:
+        return
+    with closing(History(run.folder.backup_path, table.schema.primary.keys)) as history:
+        await asyncio.to_thread(history.catch_up)
+        deleted, _, replaced = history.totals()
+    uncounted = max(0, (deleted if change == "deleted" else replaced) + counts.added - counts.written)
+    # Given keys are read again, and those whose items the killed run deleted were taken for missing.
+    missing = counts.skipped.pop("missing", 0)
+    mistaken = min(missing, uncounted) if change == "deleted" else 0
+    counts.skip("missing", missing - mistaken)
+    counts.read += uncounted - mistaken
+    counts.written += uncounted
 
-    def __init__(self, table: Table, kind: int) -> None:
-        """`kind` is a position in `History.totals`."""
-        self._table, self._kind = table, kind
+
+class Recount(Sink):
+    def __init__(self, table: Table, change: Literal["deleted", "replaced"]) -> None:
+        self._table, self._change = table, change
 
     async def open(self, run: "Run", mark: None) -> None:
         self._run = run
 
     async def close(self, complete: bool) -> None:
-        run, counts = self._run, self._run.checkpoint.counts
-        if complete and run.reason is None and run.checkpoint.needs_recount:
-            with closing(History(run.folder.backup_path, self._table.schema.primary.keys)) as history:
-                await asyncio.to_thread(history.catch_up)
-                uncounted = max(0, history.totals()[self._kind] + counts.added - counts.written)
-            counts.read, counts.written = counts.read + uncounted, counts.written + uncounted
+        if complete:
+            await recount(self._run, self._table, self._change)
