@@ -87,7 +87,8 @@ def test_a_failed_load_leaves_the_old_rows(database, strategy):
     assert "every item" in str(
         load(database, [{"id": "b"}], "failed", key="misspelt", strategy=strategy).error
     )
-    load(database, [], strategy=strategy)
+    assert "input is empty" in str(load(database, [], "failed", strategy=strategy).error)
+    jobs.run(pipe([], database.sink(strategy=strategy), sql="SELECT 'a' AS id WHERE false"))
     assert database.run("SELECT * FROM t") == []
 
 
@@ -130,7 +131,7 @@ def test_a_stop_during_the_load_rolls_back_and_resumes(database, monkeypatch):
         def slow_load(sink):
             monkeypatch.setattr(DatabaseSink, "_load", real)
             stop()
-            sink._database.interrupted.wait(30)
+            sink._database._interrupted.wait(30)
             real(sink)
 
         monkeypatch.setattr(DatabaseSink, "_load", slow_load)
@@ -212,3 +213,24 @@ def test_an_upsert_needs_no_primary_key_and_leaves_other_columns(database):
     database.run("CREATE TABLE t (id INT, n INT, own TEXT)", "INSERT INTO t VALUES (1, 1, 'mine')")
     load(database, [{"ID": 1, "n": 2}, {"ID": 2, "n": 3}], strategy="upsert", key="ID")
     assert database.run("SELECT * FROM t ORDER BY id") == [(1, 2, "mine"), (2, 3, None)]
+
+
+def test_sqlites_declared_types_turn_no_number_into_text(sqlite):
+    sqlite.run(
+        "CREATE TABLE t (a TIMESTAMP, b BOOLEAN, c BOOLEAN)", "INSERT INTO t VALUES (1700000000, 2, 1)"
+    )
+    jobs.run(pipe(sqlite.source()))
+    assert Path("out.jsonl").read_text() == '{"a":1700000000,"b":2,"c":true}\n'
+
+
+def test_postgresqls_months_stay_months_and_its_instants_come_in_utc(postgres, monkeypatch):
+    monkeypatch.setenv("PGTZ", "Europe/Paris")
+    jobs.run(pipe(postgres.source("SELECT interval '14 months' AS a, timestamptz '2026-07-01 12:00' AS b")))
+    assert Path("out.jsonl").read_text() == '{"a":"1 year 2 mons","b":"2026-07-01T10:00:00+00:00"}\n'
+
+
+def test_a_misspelt_prefix_makes_no_file():
+    with pytest.raises(DynamopError, match="dynamodb"):
+        jobs.plan(pipe("generate:1", "dynamo:orders"))
+    jobs.run(pipe("generate:1", ["./at:noon", "out-10:00.jsonl"]))
+    assert Path("at:noon").read_text() == Path("out-10:00.jsonl").read_text() == '{"id":1}\n'

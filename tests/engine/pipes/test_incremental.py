@@ -1,3 +1,4 @@
+import contextlib
 import json
 import time
 from datetime import UTC, datetime
@@ -5,8 +6,11 @@ from decimal import Decimal
 from pathlib import Path
 
 import pytest
+from msgspec.structs import replace
 
+from dynamop.engine.job_files import load_job_file, save_job_file
 from dynamop.engine.piping.watermark import next_start
+from dynamop.engine.specs import StepSpec
 from dynamop.model.errors import DynamopError, UsageError
 from tests.support import cli as command
 from tests.support import jobs
@@ -40,6 +44,43 @@ def test_a_counter_is_read_again_from_the_run_before(dynamo):
         table.put({"id": str(at), "at": at})
         jobs.run(pipe(f"dynamodb:{table}", **SINCE))
         assert sorted(item["at"] for item in read_lines("out.jsonl")) == expected
+        Path("out.jsonl").unlink()
+
+
+def test_a_file_is_not_replaced_by_only_the_new_items():
+    spec = pipe("generate:5", cursor="id", state="state.json")
+    jobs.run(spec)
+    with pytest.raises(UsageError, match="the last run's items"):
+        jobs.plan(spec)
+    Path("out.jsonl").rename("first.jsonl")
+    jobs.run(replace(spec, limit=1), state="stopped")  # What an unfinished run leaves may be replaced.
+    jobs.run(spec)
+    assert (len(read_lines("first.jsonl")), read_lines("out.jsonl")) == (5, [{"id": 4}, {"id": 5}])
+
+
+def test_what_would_differ_from_run_to_run_is_refused(sqlite):
+    def load(**options):
+        return pipe("generate:5", sqlite.sink(key="id"), cursor="id", state="state.json", **options)
+
+    with pytest.raises(UsageError, match="totals of only the new items"):
+        jobs.plan(load(sql="FROM (SELECT id % 2 AS id, 2 * sum(id) AS n FROM Generate GROUP BY 1)"))
+    with pytest.raises(UsageError, match="DYNAMOP_SALT"):
+        jobs.plan(load(steps=(StepSpec("hash", "id"),)))
+    jobs.run(replace(load(), cursor="misspelt"))
+    jobs.run(load(sql="SELECT id, (SELECT count(*) FROM range(3)) AS n FROM generate"))
+    assert sqlite.run("SELECT sum(n) FROM t") == [(15,)]
+
+
+def test_a_saved_load_finds_its_files_from_any_folder(sqlite, cli):
+    for folder in ("jobs", "elsewhere"):
+        Path(folder).mkdir()
+    save_job_file(
+        pipe("generate:5", sqlite.sink(key="id"), cursor="id", state="state.json"), "jobs/load.yaml"
+    )
+    with contextlib.chdir("elsewhere"), pytest.raises(UsageError, match="its paths start in"):
+        load_job_file("../jobs/load.yaml")
+    cli("run", "../jobs/load.yaml", cwd="elsewhere")
+    assert sqlite.run("SELECT count(*) FROM t") == [(5,)] and Path("state.json").exists()
 
 
 def test_a_killed_load_moves_nothing_and_the_next_one_has_everything(dynamo, database, home):
@@ -88,6 +129,7 @@ def test_a_querys_cursor_is_bound_and_a_tie_is_not_missed(database):
         database.source("SELECT * FROM t WHERE v > '${{cursor://s.json|}}'"), cursor="v", state="s.json"
     )
     jobs.run(spec)
+    Path("out.jsonl").unlink()
     database.run("INSERT INTO t VALUES (4, 'c')")
     jobs.run(spec)
     assert [row["id"] for row in read_lines("out.jsonl")] == [3, 4]
@@ -98,7 +140,7 @@ def test_a_querys_cursor_may_be_a_timestamp_or_a_number(database):
     database.run("CREATE TABLE t (id INT, seen TIMESTAMP)", f"INSERT INTO t VALUES {rows}")
     for name, default in (("seen", "1970-01-01"), ("id", "0")):
         query = f"SELECT * FROM t WHERE {name} > ${{{{cursor://{name}.json|{default}}}}}"
-        spec = pipe(database.source(query), cursor=name, state=f"{name}.json")
+        spec = pipe(database.source(query), "null:", cursor=name, state=f"{name}.json")
         assert [jobs.run(spec).checkpoint.counts.read for _ in range(2)] == [3, 1]
 
 

@@ -88,7 +88,13 @@ def test_an_empty_source_a_pivot_and_a_bad_record(dynamo):
 
 
 def test_only_a_select_runs_and_no_extension_is_fetched():
-    for sql in ("COPY (SELECT 1) TO 'made.csv'", "SELECT 1; SELECT 2", "SELEC 1", "DELETE FROM t -- pivot"):
+    for sql in (
+        "COPY (SELECT 1) TO 'made.csv'",
+        "SELECT 1; SELECT 2",
+        "SELEC 1",
+        "DELETE FROM t -- pivot",
+        "CREATE TABLE u AS PIVOT t ON k",
+    ):
         with pytest.raises(DynamopError, match="the query"):
             jobs.plan(pipe([], sql=sql))
     sql = "SELECT twice(2) AS n, current_setting('autoinstall_known_extensions') AS fetches"

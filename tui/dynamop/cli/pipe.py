@@ -7,7 +7,7 @@ from msgspec import structs
 
 from dynamop.cli import flags, steps
 from dynamop.cli.bulk import far_end
-from dynamop.cli.run import run_job_file
+from dynamop.cli.run import OVERRIDES, run_job_file
 from dynamop.cli.starting import start
 from dynamop.engine.specs import PipeSpec, SinkSpec, SourceSpec
 
@@ -136,7 +136,7 @@ def pipe_command(**given: Any) -> int:
     spec = flags.build(PipeSpec, given | {"sources": _named_first(given["sources"], given)})
     if given["job"] is None:
         return start(spec, given)
-    overrides = {name: getattr(spec, name) for name in ("limit", "rate", "start_key", "force", "dry_run")}
+    overrides = {name: getattr(spec, name) for name in OVERRIDES}
     if spec != PipeSpec(connection=spec.connection, **overrides):
         raise click.UsageError("With --job, give only the flags that dynamop run takes.")
     return run_job_file(given["job"], given)

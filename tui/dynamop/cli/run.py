@@ -1,5 +1,6 @@
 """run."""
 
+import os
 from typing import Any
 
 import click
@@ -8,13 +9,15 @@ from msgspec.structs import replace
 from dynamop.cli import flags
 from dynamop.cli.starting import start
 
+OVERRIDES = ("limit", "rate", "start_key", "force", "dry_run")
+
 
 def run_job_file(path: str, given: dict[str, Any]) -> int:
     from dynamop.engine.job_files import load_job_file
 
-    spec = load_job_file(path)
-    names = ("limit", "rate", "start_key", "force", "dry_run")
-    changes = {name: given[name] for name in names if given[name] not in (None, False)}
+    given["export_job"] = given["export_job"] and os.path.abspath(given["export_job"])
+    spec = load_job_file(path, may_enter_folder=True)
+    changes = {name: given[name] for name in OVERRIDES if given[name] not in (None, False)}
     if not hasattr(spec, "force"):
         changes.pop("force", None)
     if given["dry_run"] and not hasattr(spec, "dry_run"):

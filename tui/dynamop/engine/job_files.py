@@ -12,7 +12,7 @@ from msgspec import Struct, inspect, structs
 from dynamop.engine.command_line import check_no_empty_values
 from dynamop.engine.jobs.folder import write_atomically
 from dynamop.engine.passwords import REFERENCE, expanded, without_passwords
-from dynamop.engine.specs import AnySpec, Spec, StepSpec
+from dynamop.engine.specs import PATH_FIELDS, AnySpec, ExecSpec, PipeSpec, Spec, StepSpec
 from dynamop.engine.steps.catalog import SALTED, STEPS
 from dynamop.files.yaml_tree import Node, dump_yaml, load_yaml
 from dynamop.model.errors import BadItem, UsageError
@@ -52,12 +52,21 @@ def save_job_file(spec: Spec, path: str | Path) -> list[str]:
     variables = list(passwords)
     if getattr(spec, "salt", None):
         spec, variables = structs.replace(spec, salt="${env:DYNAMOP_SALT}"), [*variables, "DYNAMOP_SALT"]
-    text = dump_yaml({"command": spec.command, **dict(_entries(spec))})
-    target = Path(os.path.realpath(os.path.expanduser(path)))
+    target, fields = Path(os.path.realpath(os.path.expanduser(path))), dict(_entries(spec))
+    text = dump_yaml({"command": spec.command} | _folder_field(spec, fields, target) | fields)
     if target.exists() and not (target.is_file() and _is_job_file(target)):
         raise UsageError(f"Will not replace {path}", "it is not a saved job", "Choose another name")
     write_atomically(target, text)
     return variables
+
+
+def _folder_field(spec: Spec, fields: dict[str, Any], target: Path) -> dict[str, str]:
+    """Where the job's paths start, which a scheduler's working folder would otherwise decide."""
+    names = {*fields, *(step.name for step in getattr(spec, "steps", ()))}
+    if not isinstance(spec, PipeSpec | ExecSpec) and names.isdisjoint(map(_flag, PATH_FIELDS)):
+        return {}
+    here = Path.cwd()  # Relative where it can be, so that a folder can be moved with its jobs.
+    return {"folder": os.path.relpath(here, target.parent) if target.is_relative_to(here) else str(here)}
 
 
 def _is_job_file(path: Path) -> bool:
@@ -141,12 +150,25 @@ def _value(kind: Any, name: str, node: Node) -> Any:
     return text
 
 
-def load_job_file(path: str | Path) -> Spec:
+def _be_in_folder(node: Node, may_enter: bool) -> None:
+    named = os.path.expanduser(_value(inspect.StrType(), "folder", node))
+    folder = os.path.realpath(Path(node.path).resolve().parent / named)
+    if folder != os.getcwd() and not may_enter:
+        raise node.error(f"its paths start in {folder}", "Start dynamop there, or use dynamop run")
+    try:
+        os.chdir(folder)
+    except OSError:
+        raise node.error(f"there is no way into {folder}", "Name the folder where its paths start") from None
+
+
+def load_job_file(path: str | Path, may_enter_folder: bool = False) -> Spec:
     """A file cannot say `force`: only whoever runs it can."""
     root = load_yaml(str(path))
     given = _fields_of(root)
     command = given.pop("command", None)
     given.pop("force", None)
+    if folder := given.pop("folder", None):
+        _be_in_folder(folder, may_enter_folder)
     name = _value(inspect.StrType(), "command", command) if command else ""
     if name not in _COMMANDS:
         next_step = did_you_mean(name, _COMMANDS, f"Write command: and one of {', '.join(_COMMANDS)}")

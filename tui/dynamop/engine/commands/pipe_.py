@@ -3,12 +3,12 @@
 import os
 from functools import partial
 
-from dynamop.engine.commands.transform_ import is_among_inputs, is_same_file
 from dynamop.engine.passwords import without_passwords
-from dynamop.engine.piping.addresses import Address, full_path, parse_address
+from dynamop.engine.piping.addresses import full_path, parse_address
+from dynamop.engine.piping.ends import Inlet, Outlet, check_ends
 from dynamop.engine.piping.incremental import Increment
-from dynamop.engine.piping.reading import Inlet, Reading
-from dynamop.engine.piping.writing import Outlet, Writing
+from dynamop.engine.piping.reading import Reading
+from dynamop.engine.piping.writing import Writing, takes_columns
 from dynamop.engine.plan import Plan
 from dynamop.engine.run import Run
 from dynamop.engine.sources.records import RecordSource
@@ -30,7 +30,7 @@ async def prepare(plan: Plan, spec: PipeSpec) -> None:
     inlets = [Inlet(end, parse_address(end.input, folder)) for end in spec.sources]
     outlets = [Outlet(end, parse_address(end.output, folder)) for end in spec.sinks or (SinkSpec("-"),)]
     outlets.sort(key=lambda outlet: not outlet.address.is_database)  # A failed load finishes no file.
-    _check(spec, inlets, outlets, folder)
+    check_ends(spec, inlets, outlets, folder)
     increment = _increment(plan, spec, folder)
     await _open_tables(plan, spec, inlets, outlets)
     target = next((outlet.table.schema for outlet in outlets if outlet.table), None)
@@ -41,6 +41,7 @@ async def prepare(plan: Plan, spec: PipeSpec) -> None:
     writing = Writing(plan, spec, folder, increment)
     keys = {inlet.table.schema.key_names if inlet.table and not spec.sql else () for inlet in inlets}
     source_keys = keys.pop() if len(keys) == 1 else ()
+    writing.may_be_blank = any(inlet.may_be_blank for inlet in inlets)
     if len(inlets) == 1:
         writing.default_table = inlets[0].spec.alias or inlets[0].stem.replace(".", "_")
         writing.keys = () if may_change(spec.steps, source_keys) else source_keys
@@ -49,7 +50,7 @@ async def prepare(plan: Plan, spec: PipeSpec) -> None:
     if plan.has_steps:
         await add_steps(plan, source_keys, target.key_names if target else None)
         plan.sample = []
-    elif (result := reading.result) and all(outlet.takes_columns(result) for outlet in outlets):
+    elif (result := reading.result) and all(takes_columns(outlet, result) for outlet in outlets):
         writing.result, result.as_items = result, False
         if isinstance(result, ColumnarFile):
             plan.pipeline.source = result
@@ -63,7 +64,7 @@ async def prepare(plan: Plan, spec: PipeSpec) -> None:
     if increment and not spec.dry_run:
         writing.branches.on_done = partial(_save_state, spec, increment, writing)
 
-    kinds = {address.kind for address in _addresses(inlets, outlets)}
+    kinds = {it.address.kind for it in inlets} | {it.address.kind for it in outlets}
     if spec.sql or increment or writing.result or kinds - {"file", "dynamodb", "generate", "null"}:
         plan.hides_cursor = True  # Half of where it stands is in its folder.
         if spec.start_key:
@@ -75,45 +76,6 @@ async def prepare(plan: Plan, spec: PipeSpec) -> None:
     sources = " + ".join(inlet.name for inlet in inlets) or "SQL"
     plan.title = f"pipe {sources} → {' + '.join(writing.branches.names)}" + " (dry run)" * spec.dry_run
     plan.done_verb = "would be written" if spec.dry_run else "written"
-
-
-def _addresses(inlets: list[Inlet], outlets: list[Outlet]) -> list[Address]:
-    return [inlet.address for inlet in inlets] + [outlet.address for outlet in outlets]
-
-
-def _check(spec: PipeSpec, inlets: list[Inlet], outlets: list[Outlet], folder: str) -> None:
-    reads = [inlet.address.rest for inlet in inlets if inlet.address.kind == "file"]
-    writes = [
-        full_path(outlet.address.rest or "-", folder)
-        for outlet in outlets
-        if outlet.address.kind in ("file", "checksum")
-    ] + ([full_path(spec.state, folder)] if spec.state else [])
-    reads += [end.rest for end in _addresses(inlets, outlets) if end.kind in ("sqlite", "duck")]
-    tables = [outlet.spec for outlet in outlets if outlet.address.kind == "dynamodb"]
-    faults = {
-        ("it has no source", "Give one with -i"): not (inlets or spec.sql),
-        ("dynamodb: names no table", "Write dynamodb:TABLE"): Address("dynamodb", "")
-        in _addresses(inlets, outlets),
-        ("stdin can be read only once", "Name a file"): reads.count("-") > 1,
-        ("two outputs are the same file", "Give each its own"): len(set(map(os.path.realpath, writes)))
-        < len(writes),
-        ("an output is one of the inputs", "Write somewhere else, or use dynamop transform"): any(
-            path != "-" and (is_same_file(source, path) or is_among_inputs(source, path))
-            for source in reads
-            for path in writes
-        ),
-        ("a job can back up two DynamoDB tables, and create one", "Run it once for each"): len(tables) > 2
-        or sum(table.create for table in tables) > 1,
-        ("--cursor and --state go together", "Give both"): bool(spec.cursor) != bool(spec.state),
-        ("--overlap is for --cursor", "Leave it out"): spec.overlap and not spec.cursor,
-        ("--cursor follows one source", "Run a job for each"): spec.cursor
-        and (not inlets or (len(inlets) > 1 and not spec.sql)),
-        ("--duck-init is for --sql and duck:", "Leave it out"): spec.duck_init
-        and not (spec.sql or any(end.kind == "duck" for end in _addresses(inlets, outlets))),
-    }
-    for (cause, next_step), holds in faults.items():
-        if holds:
-            raise UsageError("Cannot run the pipe", cause, next_step)
 
 
 def _increment(plan: Plan, spec: PipeSpec, folder: str) -> Increment | None:

@@ -16,11 +16,6 @@ STRATEGIES = ("append", "upsert", "truncate", "recreate")
 REPLACING = ("truncate", "recreate")
 
 
-class Stopped(DynamopError):
-    def __init__(self) -> None:
-        super().__init__("The job was stopped", "its transaction was rolled back", "Resume it")
-
-
 @dataclass
 class Load:
     """One transaction's worth of rows."""
@@ -46,7 +41,7 @@ class Database:
 
     def __init__(self) -> None:
         self.secrets: set[str] = set()
-        self.interrupted = threading.Event()
+        self._interrupted = threading.Event()
 
     @contextlib.contextmanager
     def errors(self, problem: str, next_step: str) -> Iterator[None]:
@@ -81,7 +76,11 @@ class Database:
         raise NotImplementedError
 
     def interrupt(self) -> None:
-        self.interrupted.set()
+        self._interrupted.set()
+
+    def check_not_stopped(self) -> None:
+        if self._interrupted.is_set():
+            raise DynamopError("The job was stopped", "its transaction was rolled back", "Resume it")
 
     def check_names(self, names: Iterable[str]) -> None:
         seen: dict[str, str] = {}

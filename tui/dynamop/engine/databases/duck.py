@@ -1,13 +1,14 @@
 """DuckDB, as the engine of --sql and as a database. Rows reach it and leave it as Parquet."""
 
 import contextlib
+import json
 import os
 import re
 from collections.abc import Callable, Iterator
 from functools import partial
 from typing import Any
 
-from dynamop.engine.databases.base import Database, Load, Query, Stopped, load_failed, quoted
+from dynamop.engine.databases.base import Database, Load, Query, load_failed, quoted
 from dynamop.engine.databases.duck_tables import load_table
 from dynamop.engine.passwords import expanded_sql
 from dynamop.engine.piping.addresses import MEMORY
@@ -20,6 +21,7 @@ from dynamop.model.errors import UsageError, import_extra
 _MEMORY_LIMIT = f"{max(1000, 250 * core_count())}MB"
 # Parquet would hold the first as a float, and has nothing fit for the others.
 _CASTS = {"U?HUGEINT": "DECIMAL(38,0)", "INTERVAL|BIGNUM|VARINT|BIT|TIME WITH TIME ZONE": "VARCHAR"}
+_TOTALS = ("count", "count_star", "count_if", "sum", "avg")
 
 
 def literal(text: str) -> str:
@@ -66,6 +68,14 @@ def _storable(name: str, kind: str) -> str:
     return quoted(name) if wanted == kind else f"{quoted(name)}::{wanted} AS {quoted(name)}"
 
 
+def _nodes(tree: Any, without: str = "") -> Iterator[dict[str, Any]]:
+    if isinstance(tree, dict):
+        yield tree
+        tree = [child for name, child in tree.items() if name != without]
+    for child in tree if isinstance(tree, list) else ():
+        yield from _nodes(child, without)
+
+
 class Duck(Database):
     def __init__(self, path: str, writes: bool, init: tuple[str, ...], folder: str) -> None:
         """A relative path in a query starts at `folder`."""
@@ -92,8 +102,7 @@ class Duck(Database):
             with self.errors("Cannot run --duck-init", "Check its SQL"):
                 for sql in self._init:
                     link.execute(sql)
-            if self.interrupted.is_set():
-                raise Stopped
+            self.check_not_stopped()
             yield link
 
     def interrupt(self) -> None:
@@ -118,11 +127,24 @@ class Duck(Database):
         text = "".join(f"${at // 2 + 1} " if at % 2 else part for at, part in enumerate(query))
         with self.errors("Cannot read the query", "Check its SQL"):
             statements = self._duckdb.extract_statements(text)
-        # Of a PIVOT, one DuckDB makes a MULTI, and an older one a statement without text and then a SELECT.
+            if statements and statements[0].type.name == "MULTI":  # Any statement with a PIVOT is one.
+                self._duckdb.extract_statements(f"FROM ({statements[0].query.rstrip().rstrip(';')}\n)")
+        # Before a SELECT with a PIVOT, an older DuckDB puts a statement without text.
         kinds = [it.type.name for it in statements if it.query.strip() or it is statements[-1]]
         if kinds not in (["SELECT"], ["MULTI"]):
             raise UsageError("Cannot run the query", "it is not one SELECT", "Put any others in --duck-init")
         return text
+
+    def adds_up(self, query: Query, view: str) -> bool:
+        """Whether the query counts, sums or averages that view's own rows."""
+        with self._duckdb.connect() as link:
+            (tree,) = link.execute("SELECT json_serialize_sql(?)", [self.check_query(query)]).fetchone()
+        return any(
+            node.get("function_name") in _TOTALS
+            for select in _nodes(json.loads(tree))
+            if (select.get("from_table") or {}).get("table_name", "").lower() == view.lower()
+            for node in _nodes(select.get("select_list"), without="subquery")
+        )
 
     def save_result(
         self, query: Query, views: dict[str, str], most: int | None, path: str, scratch: str

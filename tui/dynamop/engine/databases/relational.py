@@ -8,7 +8,7 @@ from decimal import Decimal, InvalidOperation
 from typing import Any
 from urllib.parse import quote
 
-from dynamop.engine.databases.base import Database, Load, Query, Stopped, load_failed, split_table
+from dynamop.engine.databases.base import Database, Load, Query, load_failed, split_table
 from dynamop.engine.databases.rows import Json
 from dynamop.engine.databases.tables import SQLITE_TYPES, load_table, sa
 from dynamop.engine.databases.urls import url_of
@@ -93,6 +93,8 @@ class Relational(Database):
             try:
                 if self._is_postgres and not self._writes:
                     connection.execution_options(postgresql_readonly=True)
+                    adapters = self._driver.adapters  # As a timedelta, a month would become 30 days.
+                    adapters.register_loader("interval", adapters.get_loader(adapters.types["text"].oid, 0))
                 yield connection
             finally:
                 self._driver = None
@@ -133,8 +135,7 @@ class Relational(Database):
                 raise DynamopError(f"Cannot query {self.label}", cause, "Name one otherwise, with AS")
             yield names, []
             while rows := result.fetchmany(_ROWS_AT_ONCE):
-                if self.interrupted.is_set():
-                    raise Stopped
+                self.check_not_stopped()
                 yield names, rows
 
     def load(self, load: Load) -> None:

@@ -121,7 +121,9 @@ def _binary(value: Any) -> Value:
 
 
 def _time(value: Any) -> Value:
-    return {"S": value.isoformat()}
+    """An instant is given in UTC, so that its text sorts as it does."""
+    is_instant = isinstance(value, datetime.datetime) and value.tzinfo
+    return {"S": (value.astimezone(datetime.UTC) if is_instant else value).isoformat()}
 
 
 _BY_TYPE: dict[type, Callable[[Any], Value]] = {

@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from dynamop.engine.passwords import REFERENCE, expanded, hidden
 from dynamop.files.formats import INPUT_FORMATS
 from dynamop.model.errors import UsageError
+from dynamop.model.text import did_you_mean
 
 _DATABASES = {
     "sqlite": ("sqlite",),
@@ -69,4 +70,9 @@ def parse_address(text: str, folder: str) -> Address:
     if prefix in INPUT_FORMATS:
         return Address("file", full_path(expanded(rest) or "-", folder), prefix)
     path = full_path(expanded(text), folder)
+    if prefix.isalpha() and not (rest.startswith("//") or os.path.exists(path)):
+        next_step = did_you_mean(
+            prefix, [*_KINDS, *INPUT_FORMATS], "For a file of that name, start it with ./"
+        )
+        raise UsageError(f"Cannot open {text}", f"{prefix}: is no kind of source or output", next_step)
     return Address(_BY_ENDING.get(os.path.splitext(path)[1].lower(), "file"), path)

@@ -3,30 +3,30 @@
 import asyncio
 import os
 import re
-from dataclasses import dataclass
 from functools import partial
 from typing import TYPE_CHECKING
 
 from msgspec.structs import replace
 
 from dynamop.engine.command_line import arguments
-from dynamop.engine.databases.base import Database
 from dynamop.engine.estimate import Estimate
 from dynamop.engine.inputs import read_file, read_table
 from dynamop.engine.passwords import hidden_sql
 from dynamop.engine.pipeline import Source
-from dynamop.engine.piping.addresses import MEMORY, Address
-from dynamop.engine.piping.incremental import Increment, Watched, bound_query, has_placeholder
+from dynamop.engine.piping.addresses import MEMORY
+from dynamop.engine.piping.ends import Inlet, check_flags, open_database
+from dynamop.engine.piping.incremental import Increment, Watched
+from dynamop.engine.piping.state import bound_query, has_placeholder
 from dynamop.engine.plan import Plan
 from dynamop.engine.sources.chain import Chain, part_cursors
 from dynamop.engine.sources.generated import GeneratedReader
 from dynamop.engine.sources.records import RecordSource
 from dynamop.engine.sources.results import ColumnarFile, DuckQuery, QuerySource, SavedSource
 from dynamop.engine.sources.row_query import RowQuery
-from dynamop.engine.specs import PipeSpec, SinkSpec, SourceSpec
+from dynamop.engine.specs import PipeSpec
 from dynamop.files.columns import ColumnTyping
 from dynamop.files.options import ReadOptions
-from dynamop.model.errors import DynamopError, UsageError
+from dynamop.model.errors import UsageError
 from dynamop.model.schema import Schema
 from dynamop.model.text import did_you_mean, shorten
 
@@ -35,42 +35,6 @@ if TYPE_CHECKING:
 
 _SEGMENTS_AHEAD = 12
 _ITEMS_SAMPLED = 1000
-
-
-@dataclass
-class Inlet:
-    spec: SourceSpec
-    address: Address
-    table: "Table | None" = None
-    name: str = ""  # For titles.
-    stem: str = ""  # Its table's or file's own name: the default for an alias, and for a table to write.
-    columnar: SavedSource | None = None  # The source as a Parquet or Arrow file, if it is one.
-
-
-def check_flags(end: SourceSpec | SinkSpec, name: str, *unused: str) -> None:
-    """Refuse flags that this kind of end would ignore."""
-    bare = type(end)("-")
-    given = arguments(replace(bare, **{field: getattr(end, field) for field in unused}))[2:]
-    if given:
-        next_step = "Put each flag after the -i or -o that it is for"
-        flag = "--table" if given[0] == "-t" else given[0]
-        raise UsageError(f"Cannot use {flag} with {name}", "it has no use for it", next_step)
-
-
-def open_database(address: Address, spec: PipeSpec, folder: str, writes: bool) -> Database:
-    if address.rest == MEMORY and writes and not spec.duck_init:
-        raise UsageError(f"Cannot write {address.kind}:", "it names no file", f"Write {address.kind}:PATH")
-    if address.kind in ("duck", "sqlite") and address.rest != MEMORY:
-        there = os.path.dirname(address.rest) if writes else address.rest
-        if not os.path.exists(there):
-            raise DynamopError(f"Cannot open {address.rest}", "no such file or directory", "Check the path")
-    if address.kind == "duck":
-        from dynamop.engine.databases.duck import Duck
-
-        return Duck(address.rest, writes, spec.duck_init, folder)
-    from dynamop.engine.databases.relational import Relational
-
-    return Relational(address, writes)
 
 
 async def _sample(table: "Table | None", first_records: list[bytes]) -> list[bytes]:
@@ -132,8 +96,10 @@ class Reading:
                     f"Cannot call two sources {alias}", "SQL needs a name for each", "Add --alias"
                 )
             keys = inlet.table.schema.key_names if inlet.table else ()
-            inputs[alias.lower()] = each = SqlInput(source, alias, number, spooled, keys)
-            each.sample = partial(_sample, inlet.table, part.sample)
+            sample = partial(_sample, inlet.table, part.sample)
+            inputs[alias.lower()] = each = SqlInput(source, alias, number, spooled, keys, sample)
+            if self._increment and number == 0 and duck.adds_up(query, alias):
+                self._increment.gives_totals = True
             if self.query and inlet.address.is_database:
                 each.column_names = self.query.column_names
             plan.estimate.usage.read_units += part.estimate.usage.read_units
@@ -170,10 +136,8 @@ class Reading:
             raise UsageError(f"Cannot read {address.kind}:{address.rest}", "it is not a source", next_step)
         if not increment:
             return part.pipeline.source
-        name = (
-            inlet.table.schema.arn or inlet.name if inlet.table else inlet.name
-        )  # With its account and region.
-        increment.belongs_to(" ".join([name, *arguments(end.selection)]))
+        arn = inlet.table and inlet.table.schema.arn  # Which has its account and region.
+        increment.belongs_to(" ".join([arn or inlet.name, *arguments(end.selection)]))
         inlet.columnar = None
         return Watched(part.pipeline.source, increment, filters=not has_placeholder(end.query))
 
@@ -183,6 +147,7 @@ class Reading:
         options = replace(end.reading, input_format=end.reading.input_format or inlet.address.format)
         reader = await read_file(part, path, options, schema)
         inlet.name, inlet.stem = reader.name, reader.name.partition(".")[0]
+        inlet.may_be_blank = reader.is_pipe or reader.size == 0
         if not os.path.isfile(path) or part.spec.limit:
             return
         if reader.is_columnar:

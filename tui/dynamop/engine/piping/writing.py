@@ -2,18 +2,17 @@
 
 import asyncio
 import os
-from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 from msgspec.structs import replace
 
 from dynamop.engine.command_line import short_path
-from dynamop.engine.databases.base import REPLACING, STRATEGIES
+from dynamop.engine.databases.base import REPLACING, STRATEGIES, Database
 from dynamop.engine.outputs import write_file, write_table
 from dynamop.engine.pipeline import Sink
 from dynamop.engine.piping.addresses import Address, full_path
+from dynamop.engine.piping.ends import Outlet, check_flags, open_database
 from dynamop.engine.piping.incremental import Increment
-from dynamop.engine.piping.reading import check_flags, open_database
 from dynamop.engine.plan import SECOND_BACKUP, Plan
 from dynamop.engine.sinks.branches import Branches
 from dynamop.engine.sinks.checksum import ChecksumSink
@@ -25,7 +24,7 @@ from dynamop.engine.specs import PipeSpec, SinkSpec
 from dynamop.engine.stores import store_for
 from dynamop.files.census import QueryOrder
 from dynamop.files.formats import output_format
-from dynamop.files.options import WriteOptions, listed_names
+from dynamop.files.options import listed_names
 from dynamop.files.stores import DISK
 from dynamop.model.errors import UsageError
 from dynamop.model.text import plural
@@ -41,30 +40,21 @@ _EFFECTS = {
 }
 
 
-@dataclass
-class Outlet:
-    spec: SinkSpec
-    address: Address
-    table: "Table | None" = None
+def takes_columns(outlet: Outlet, result: SavedSource) -> bool:
+    """Whether the output can be made from a Parquet or Arrow file, with no row becoming an item."""
+    kind, path, options = outlet.address.kind, outlet.address.rest, outlet.options
+    if kind == "file":
+        is_whole = not (options.columns or path.endswith("/"))
+        return is_whole and output_format(path, options) in ("parquet", "arrow")
+    if kind == "duck":  # A row without its key is rejected, which only an item can be.
+        from dynamop.files.arrow_files import is_parquet
 
-    @property
-    def options(self) -> WriteOptions:
-        return replace(self.spec.writing, format=self.spec.writing.format or self.address.format)
-
-    def takes_columns(self, result: SavedSource) -> bool:
-        kind, options = self.address.kind, self.options
-        if kind == "file":
-            is_whole = not (options.columns or self.address.rest.endswith("/"))
-            return is_whole and output_format(self.address.rest, options) in ("parquet", "arrow")
-        if kind == "duck":  # A row without its key is rejected, which only an item can be.
-            from dynamop.files.arrow_files import is_parquet
-
-            is_arrow = isinstance(result, ColumnarFile) and not is_parquet(result.path)
-            return not (options.columns or self.spec.key or is_arrow)
-        return kind == "null"
+        is_arrow = isinstance(result, ColumnarFile) and not is_parquet(result.path)
+        return not (options.columns or outlet.spec.key or is_arrow)
+    return kind == "null"
 
 
-def strategy_of(end: SinkSpec, default: str) -> str:
+def _strategy(end: SinkSpec, default: str) -> str:
     strategy = (end.strategy or default).lower()
     if strategy not in STRATEGIES:
         next_step = f"Choose from {', '.join(STRATEGIES)}"
@@ -72,10 +62,22 @@ def strategy_of(end: SinkSpec, default: str) -> str:
     return strategy
 
 
+def _check_load(database: Database, table: str, strategy: str, key: tuple[str, ...]) -> None:
+    problem = f"Cannot write {database.label}"
+    if not table:
+        raise UsageError(problem, "nothing names its table", "Add --table NAME")
+    if strategy == "upsert" and not key:
+        raise UsageError(problem, "an upsert needs to know which rows are the same", "Add --key A,B")
+    if strategy == "recreate" and not database.rolls_back_ddl:
+        raise UsageError(problem, "it cannot roll back a DROP if the load fails", "Use --strategy truncate")
+    database.check_names([table.rpartition(".")[2]])
+
+
 class Writing:
     keys: tuple[str, ...] = ()  # What identifies the items, if that is known.
     default_table = ""
     order = QueryOrder()
+    may_be_blank = False  # As its inputs may.
     result: SavedSource | None = None  # Set when the rows never become items.
 
     def __init__(self, plan: Plan, spec: PipeSpec, folder: str, increment: Increment | None) -> None:
@@ -90,44 +92,50 @@ class Writing:
             name = await self._write_table(end, outlet.table)
         elif address.is_database:
             name = await self._write_database(end, address)
+        elif address.kind == "file":
+            name = self._write_file(outlet)
         else:
-            name = os.path.basename(address.rest) if address.kind == "file" else f"{address.kind}:"
-            check_flags(
-                end, name, "table", "key", "strategy", "create", *["writing"] * (address.kind != "file")
-            )
-            name = self._write_other(outlet) or name
+            name = self._write_other(end, address)
+        if self._increment and (outlet.table or address.is_database):
+            self._increment.check_table(name)
         sinks, plan.pipeline.sinks[before:] = plan.pipeline.sinks[before:], []
         self.branches.add(name, [Sink()] if self._spec.dry_run and not outlet.table else sinks)
 
-    def _write_other(self, outlet: Outlet) -> str | None:
-        plan, kind, path = self._plan, outlet.address.kind, outlet.address.rest
-        if kind == "file":
-            name = write_file(plan, path, outlet.options, self.keys)
-            if isinstance(sink := plan.pipeline.sinks[-1], TabularSink):
-                sink.order = self.order
-            if result := self.result:
-                from dynamop.engine.sinks.columnar import ColumnarSink
+    def _write_file(self, outlet: Outlet) -> str:
+        plan, path = self._plan, outlet.address.rest
+        check_flags(outlet.spec, os.path.basename(path), "table", "key", "strategy", "create")
+        name, store = write_file(plan, path, outlet.options, self.keys), store_for(plan, path)
+        if isinstance(sink := plan.pipeline.sinks[-1], TabularSink):
+            sink.order = self.order
+        if self.result:
+            from dynamop.engine.sinks.columnar import ColumnarSink
 
-                store, form = store_for(plan, path), output_format(path, outlet.options)
-                plan.pipeline.sinks[-1] = ColumnarSink(
-                    path, store, plan.workspace.jobs, form, result, is_alone=len(self._spec.sinks) == 1
-                )
-            return name
-        if kind == "checksum":
-            DISK.check_destination(path := full_path(path or "-", self._folder))
+            form, is_alone = output_format(path, outlet.options), len(self._spec.sinks) == 1
+            plan.pipeline.sinks[-1] = ColumnarSink(
+                path, store, plan.workspace.jobs, form, self.result, is_alone
+            )
+        if self._increment:
+            self._increment.add_file(path, store)
+        return name
+
+    def _write_other(self, end: SinkSpec, address: Address) -> str:
+        plan, name = self._plan, f"{address.kind}:"
+        check_flags(end, name, "table", "key", "strategy", "create", "writing")
+        if address.kind == "checksum":
+            DISK.check_destination(path := full_path(address.rest or "-", self._folder))
             plan.pipeline.sinks.append(ChecksumSink(path))
             plan.facts.append(("Writes", f"a checksum, to {'stdout' if path == '-' else short_path(path)}"))
-        elif kind == "null":
+        elif address.kind == "null":
             plan.pipeline.sinks.append(Sink())
             plan.facts.append(("Writes", "nothing"))
         else:
-            raise UsageError(f"Cannot write {kind}:", "it is only a source", "Give it after -i")
-        return None
+            raise UsageError(f"Cannot write {name}", "it is only a source", "Give it after -i")
+        return name
 
     async def _write_table(self, end: SinkSpec, table: "Table") -> str:
         plan, spec = self._plan, self._spec
         check_flags(end, table.name, "table", "writing")
-        if strategy_of(end, "upsert") != "upsert":
+        if _strategy(end, "upsert") != "upsert":
             cause, next_step = "a DynamoDB table is only upserted", "To empty it first, use dynamop delete"
             raise UsageError(f"Cannot use --strategy {end.strategy}", cause, next_step)
         before, is_second = len(plan.pipeline.sinks), plan.changed is not None
@@ -140,44 +148,20 @@ class Writing:
     async def _write_database(self, end: SinkSpec, address: Address) -> str:
         plan, increment = self._plan, self._increment
         database = await asyncio.to_thread(open_database, address, self._spec, self._folder, True)
-        check_flags(
-            replace(end, writing=replace(end.writing, columns=())), database.label, "create", "writing"
-        )
+        but_columns = replace(end, writing=replace(end.writing, columns=()))
+        check_flags(but_columns, database.label, "create", "writing")
         table, key = end.table or self.default_table, listed_names([end.key]) if end.key else self.keys
-        strategy = strategy_of(end, "upsert" if increment else "append")
-        faults = {
-            ("nothing names its table", "Add --table NAME"): not table,
-            ("an upsert needs to know which rows are the same", "Add --key A,B"): strategy == "upsert"
-            and not key,
-            ("it cannot roll back a DROP if the load fails", "Use --strategy truncate"): strategy
-            == "recreate"
-            and not database.rolls_back_ddl,
-            ("runs with --cursor overlap, so append would repeat rows", "Use --strategy upsert"): increment
-            and strategy == "append",
-            (
-                f"{strategy} would leave only the new rows",
-                "Use --strategy upsert, or delete the state file",
-            ): increment and increment.start is not None and strategy in REPLACING,
-        }
-        for (cause, next_step), holds in faults.items():
-            if holds:
-                raise UsageError(f"Cannot write {database.label}", cause, next_step)
-        database.check_names([table.rpartition(".")[2]])
-        only = listed_names(end.writing.columns)
+        strategy = _strategy(end, "upsert" if increment else "append")
+        _check_load(database, table, strategy, key)
+        exists, only = await asyncio.to_thread(database.has_table, table), listed_names(end.writing.columns)
         sink = DatabaseSink(database, len(self.databases), table, strategy, key, only)
-        if result := self.result:
-            sink.parquet = lambda: result.path
-        sink.order, sink.drains = self.order, plan.pipeline.source.drains
+        sink.result, sink.order = self.result, self.order
+        sink.drains, sink.needs_rows = plan.pipeline.source.drains, self.may_be_blank
         if increment:
+            increment.check_load(sink.name, strategy, exists)
             sink.columns |= set(increment.state.columns.get(sink.name, ()))
-        exists = await asyncio.to_thread(database.has_table, table)
-        if increment and increment.state.columns.get(sink.name) and not exists:
-            cause = "it is gone, and only the new items would be loaded"
-            raise UsageError(
-                f"Cannot write {sink.name}", cause, f"Delete {self._spec.state} to load them all"
-            )
-        if increment and increment.start is not None and sink.name not in increment.state.columns:
-            plan.warnings.append(f"{sink.name} is new to {self._spec.state}, so it gets no earlier item.")
+            if increment.start is not None and sink.name not in increment.state.columns:
+                plan.warnings.append(f"{sink.name} is new to {self._spec.state}, so it gets no earlier item.")
         effect = _EFFECTS[strategy].format(key=", ".join(key)) if exists else "it is created"
         plan.facts.append(("Writes", f"{sink.name}: {effect}, all in one transaction at the end"))
         if exists and strategy in REPLACING and not (plan.folder or self._spec.force or self._spec.dry_run):

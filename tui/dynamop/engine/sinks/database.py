@@ -6,18 +6,18 @@ Pages go to a spool, which is what the checkpoint vouches for, so a job stops an
 import asyncio
 import contextlib
 import re
-from collections.abc import Callable
 from functools import partial
 from typing import Any
 
 import msgspec
 import orjson
 
-from dynamop.engine.databases.base import REPLACING, Database, Load, Stopped
+from dynamop.engine.databases.base import REPLACING, Database, Load
 from dynamop.engine.jobs.folder import write_atomically
 from dynamop.engine.page import Page, Skip
 from dynamop.engine.pipeline import Sink
 from dynamop.engine.run import Run
+from dynamop.engine.sources.results import SavedSource
 from dynamop.engine.spool import RowSpool, interruptible, release_freed_memory
 from dynamop.files.census import Census, QueryOrder, Tally, split_attributes
 from dynamop.model.errors import DynamopError, UsageError
@@ -52,7 +52,8 @@ class DatabaseSink(Sink):
     acts_only_on_commit = True
     order = QueryOrder()
     drains = False  # Whether the source is a pipe, which is read to its end even after Ctrl-C.
-    parquet: Callable[[], str] | None = None  # Gives the rows as a file, when they never become items.
+    needs_rows = False  # Whether no rows at all are more likely a failure upstream than a result.
+    result: SavedSource | None = None  # Holds the rows, when they never become items.
 
     def __init__(
         self,
@@ -109,8 +110,8 @@ class DatabaseSink(Sink):
     async def close(self, complete: bool) -> None:
         self.sync()
         notes, waiting = self._run.checkpoint.counts.notes, f"did not reach {self.name}, which is unchanged"
-        if self._spool.rows:
-            notes[waiting] = self._spool.rows
+        if rows := self._run.checkpoint.counts.written if self.result else self._spool.rows:
+            notes[waiting] = rows
         if self.drains and self._has_all and self._strategy not in REPLACING:
             await asyncio.to_thread(self._load)  # The cursor of the command that fed the pipe claims these.
         elif complete and self._receipt.loaded != self._spool.size:
@@ -119,26 +120,26 @@ class DatabaseSink(Sink):
             notes.pop(waiting, None)
         self.columns |= self._spool.census.keys()
 
-    def _check(self) -> None:
-        if self._database.interrupted.is_set():
-            raise Stopped
-
     def _save(self, receipt: _Receipt) -> None:
         write_atomically(self._receipt_path, msgspec.json.encode(receipt))
         self._receipt = receipt
 
     def _load(self) -> None:
         spool, loaded = self._spool, self._receipt.loaded
-        if self._strategy in REPLACING and not spool.size and self._run.checkpoint.counts.rejected:
-            cause, next_step = "every item was rejected", "Mend the cause, and run the job again"
-            raise UsageError(f"Will not empty {self.name}", cause, next_step)
+        counts = self._run.checkpoint.counts
+        if self._strategy in REPLACING and not (spool.size or counts.written):
+            problem, next_step = f"Will not empty {self.name}", "Mend the cause, and run the job again"
+            if counts.rejected:
+                raise UsageError(problem, "every item was rejected", next_step)
+            if self.needs_rows and not counts.read:
+                raise UsageError(problem, "the input is empty, as from a command that failed", next_step)
         release_freed_memory()
         columns = spool.columns(() if self._only else self.order.among(spool.census)) if spool.rows else []
         if columns and self._strategy == "upsert":
             columns += [(name, Tally("NULL")) for name in sorted(self.columns - dict(columns).keys())]
 
         def before_commit() -> None:
-            self._check()
+            self._database.check_not_stopped()
             self._save(_Receipt(loaded, is_committing=True))
 
         # After a --limit, the rest is added to what the first load left.
@@ -148,10 +149,10 @@ class DatabaseSink(Sink):
             strategy,
             self._key,
             columns,
-            partial(spool.rendered, self._check),
+            partial(spool.rendered, self._database.check_not_stopped),
             f"{spool.path}.parquet",
             before_commit,
-            self.parquet() if self.parquet else None,
+            self.result.path if self.result else None,
         )
         self._database.load(load)
         self._save(_Receipt(spool.size))

@@ -11,7 +11,6 @@ import msgspec
 import orjson
 
 from dynamop.dynamo.pacing import Bucket
-from dynamop.engine.databases.base import Stopped
 from dynamop.engine.databases.duck import Duck, parquet_scan, write_parquet
 from dynamop.engine.page import Counts, Page
 from dynamop.engine.pipeline import Pages, Source
@@ -41,12 +40,21 @@ def inner_cursor(cursor: str | None) -> tuple[int, str | None]:
 class SqlInput(WrappedSource):
     """Its pages carry only a position and rejects: what a job counts as read is the query's rows."""
 
-    def __init__(self, source: Source, alias: str, number: int, spooled: int, keys: tuple[str, ...]) -> None:
+    def __init__(
+        self,
+        source: Source,
+        alias: str,
+        number: int,
+        spooled: int,
+        keys: tuple[str, ...],
+        sample: Callable[[], Awaitable[list[bytes]]],
+    ) -> None:
+        """`sample` gives items from outside the selection."""
         super().__init__(source)
         self.alias, self.start, self._number, self._keys = alias, (spooled, source.start), number, keys
         self._file = source if isinstance(source, SavedSource) and not source.as_items else None
         self._spool: RowSpool | None = None
-        self.sample: Callable[[], Awaitable[list[bytes]]] | None = None  # Items from outside the selection.
+        self._sample = sample
         self.column_names: Callable[[], list[str]] = list  # A query's, whatever its rows hold.
         self._unseen: Census = {}
 
@@ -102,9 +110,9 @@ class SqlInput(WrappedSource):
 
     async def widen(self) -> bool:
         """Add empty columns for attributes that only other items of the source have, if there are any."""
-        if self._spool and self.sample:
+        if self._spool:
             known = {name.lower() for name, tally in self._spool.census.items() if tally.kind != "NULL"}
-            for name, tally in spooled(await self.sample())[1].items():
+            for name, tally in spooled(await self._sample())[1].items():
                 if name.lower() not in known and name.isprintable():
                     known.add(name.lower())
                     self._unseen[name] = tally
@@ -113,14 +121,10 @@ class SqlInput(WrappedSource):
     def view(self, duck: Duck) -> str:
         """Blocks."""
         if self._file:
-            if is_parquet(self._file.path):
-                return f"SELECT {self._file.select} FROM {parquet_scan(self._file.path)}"
-            convert(self._file.path, self._parquet, to_parquet=True)
-            return f"FROM {parquet_scan(self._parquet)}"
-
-        def check() -> None:
-            if duck.interrupted.is_set():
-                raise Stopped
+            path = self._file.path
+            if not is_parquet(path):
+                convert(path, path := self._parquet, to_parquet=True)
+            return f"SELECT {self._file.select} FROM {parquet_scan(path)}"
 
         assert self._spool
         release_freed_memory()
@@ -132,6 +136,6 @@ class SqlInput(WrappedSource):
             error.next_step = f"Export {self.alias} with --rename first, and query that file"
             raise
         select = write_parquet(
-            self._parquet, columns, partial(self._spool.rendered, check), leaves_untyped=True
+            self._parquet, columns, partial(self._spool.rendered, duck.check_not_stopped), leaves_untyped=True
         )
         return f"SELECT {select} FROM {parquet_scan(self._parquet)}"
