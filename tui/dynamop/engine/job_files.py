@@ -13,7 +13,7 @@ from dynamop.engine.command_line import check_no_empty_values
 from dynamop.engine.jobs.folder import write_atomically
 from dynamop.engine.passwords import REFERENCE, expanded, without_passwords
 from dynamop.engine.specs import PATH_FIELDS, AnySpec, ExecSpec, PipeSpec, Spec, StepSpec
-from dynamop.engine.steps.catalog import SALTED, STEPS
+from dynamop.engine.steps.catalog import STEPS
 from dynamop.files.yaml_tree import Node, dump_yaml, load_yaml
 from dynamop.model.errors import BadItem, UsageError
 from dynamop.model.text import did_you_mean, shorten
@@ -177,6 +177,4 @@ def load_job_file(path: str | Path, may_enter_folder: bool = False) -> Spec:
     salt = getattr(spec, "salt", None)
     if salt and REFERENCE.fullmatch(salt):
         return structs.replace(spec, salt=expanded(salt))
-    if not salt and any(step.name in SALTED for step in getattr(spec, "steps", ())):
-        return structs.replace(spec, salt=os.environ.get("DYNAMOP_SALT"))
     return spec
