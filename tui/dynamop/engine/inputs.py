@@ -9,6 +9,7 @@ import orjson
 from msgspec.structs import replace
 
 from dynamop.dynamo.table import Table
+from dynamop.engine.clock import fixed_now
 from dynamop.engine.command_line import short_path
 from dynamop.engine.estimate import Estimate, estimate_reading
 from dynamop.engine.plan import Plan
@@ -49,7 +50,7 @@ def read_table(
     """`consistent` asks for consistent reads wherever the index allows them."""
     if consistent and not table.schema.index(selection.index).is_global:
         selection = replace(selection, consistent=True)
-    access, limit = resolve(selection, table.schema), plan.spec.limit
+    access, limit = resolve(selection, table.schema, fixed_now(plan, selection.filter)), plan.spec.limit
     is_small = limit is not None and limit <= _SMALL_LIMIT and not access.is_filtered
     source = TableSource(
         table,

@@ -67,7 +67,8 @@ class Plan:
     is_recorded: bool = True  # Whether it is listed among the jobs.
     fails_if_any_written = False  # As a diff does, which writes what differs.
     fewest_in_flight = 0  # Items, for a sink that needs so many at once however slow each is.
-    hides_cursor = False  # It holds a key that the job anonymises.
+    hides_cursor = False  # Only `resume` may go on: the cursor would leak a key, or lacks what the job knows.
+    passwords: dict[str, str] = field(default_factory=dict, repr=False)  # By their variables in `spec`.
     closers: list[Callable[[], None]] = field(default_factory=list)
 
     @property

@@ -115,7 +115,7 @@ class ColumnTyping:
             raise DynamopError(f"Cannot read {file}", f"two columns are named {twice[0]}", "Rename one")
         if self._needs_keys and (missing := self.missing_keys(names)):
             cause = f"it has no column for the key {missing[0]}, only {listed}"
-            raise DynamopError(f"Cannot read {file}", cause, f"Name one with --rename COLUMN:{missing[0]}")
+            raise DynamopError(f"Cannot read {file}", cause, f"Name one with --rename COLUMN={missing[0]}")
         if not self.is_shared:
             self.check_asked(names)
 
@@ -163,7 +163,7 @@ class ColumnTyping:
         absent = {name.casefold(): name for name in self.stored.keys() - names}
         respellings = [
             f"The column {name} would be a new attribute beside the table's {known}. "
-            f"If they are one, add --rename {shlex.quote(f'{name}:{known}')}."
+            f"If they are one, add --rename {shlex.quote(f'{name}={known}')}."
             for name in names
             if name not in self.stored and (known := absent.get(name.casefold()))
         ]

@@ -45,7 +45,7 @@ class JobRecord(Struct, frozen=True, kw_only=True):
     also_changed: ChangedTable | None = None  # A move's target.
     is_reviewed: bool
     can_resume: bool
-    hides_cursor: bool = False  # It holds an original key, which the job anonymises.
+    hides_cursor: bool = False  # As in the plan.
 
 
 class Control(Struct, frozen=True):
