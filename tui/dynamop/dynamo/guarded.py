@@ -1,6 +1,7 @@
 """Writes of one item that never silently replace someone else's."""
 
 from collections.abc import Awaitable, Callable
+from functools import lru_cache
 from typing import NamedTuple
 
 import orjson
@@ -10,7 +11,7 @@ from dynamop.dynamo.table import Table
 from dynamop.model.filters.expression import Expressions
 from dynamop.model.filters.tree import Condition, all_of, term
 from dynamop.model.keys import Key, encode_key
-from dynamop.model.values import Item, changed_names, same_item, same_value
+from dynamop.model.values import Item, Value, changed_names, same_item, same_value
 
 _MOST_COMPARED = 140  # Attributes, at two operators each, within DynamoDB's 300.
 
@@ -25,8 +26,44 @@ def members(expressions: Expressions) -> bytes:
     return orjson.dumps(expressions.request())[1:-1]
 
 
-def _holds(name: str, item: Item) -> Condition:
-    return term("=", name, item[name]) if name in item else term("attribute_not_exists", name)
+class _Template:
+    """Expressions for all items with the same attribute names, as building them costs more than a write.
+
+    A value such as {"old": NAME} stands for that attribute of the item so named in `members`.
+    """
+
+    def __init__(self, expressions: Expressions) -> None:
+        request = expressions.request()
+        self._values: dict[str, Value] = request.pop("ExpressionAttributeValues", {})
+        self._slots = [
+            (mark, kind, name)
+            for mark, value in self._values.items()
+            for kind, name in value.items()
+            if kind in ("old", "new")
+        ]
+        self._rest = orjson.dumps(request)[1:-1]
+
+    def members(self, **items: Item) -> bytes:
+        values = self._values | {mark: items[kind][name] for mark, kind, name in self._slots}
+        return (
+            b'%b,"ExpressionAttributeValues":%b' % (self._rest, orjson.dumps(values))
+            if values
+            else self._rest
+        )
+
+
+def _as_read(name: str) -> Condition:
+    return term("=", name, {"old": name})
+
+
+@lru_cache(1000)
+def _expecting(key_names: tuple[str, ...], names: tuple[str, ...]) -> _Template:
+    """That there is an item with these attributes as they were read or, without any, no item."""
+    tests = [
+        term("attribute_exists" if names else "attribute_not_exists", key_names[0]),
+        *[_as_read(name) for name in names if name not in key_names][:_MOST_COMPARED],
+    ]
+    return _Template(Expressions().add("ConditionExpression", all_of(tests)))
 
 
 async def delete_if(table: Table, key: Key, condition: bytes, backed_up: bytes) -> bytes | None:
@@ -41,13 +78,7 @@ async def delete_if(table: Table, key: Key, condition: bytes, backed_up: bytes) 
 
 
 async def _write_over(table: Table, key: Key, expected: Item | None, wanted: Item | None) -> Outcome:
-    names = table.schema.key_names
-    tests: list[Condition] = [
-        term("attribute_not_exists" if expected is None else "attribute_exists", names[0])
-    ]
-    if expected is not None:
-        tests += [_holds(name, expected) for name in expected if name not in names][:_MOST_COMPARED]
-    condition = members(Expressions().add("ConditionExpression", all_of(tests)))
+    condition = _expecting(table.schema.key_names, tuple(expected or ())).members(old=expected or {})
     try:
         if wanted is None:
             old = await table.write_one("DeleteItem", key, b'"Key":%b,%b' % (encode_key(key), condition))
@@ -82,30 +113,50 @@ async def swap(
     return Outcome(False, outcome.found)
 
 
-async def patch(table: Table, key: Key, old: Item, new: Item, guard: Condition | None = None) -> Outcome:
-    """Set only the attributes that differ, on condition of their old values and of `guard`."""
-    changed = changed_names(old, new)
-    expressions = Expressions()
-    sets = [f"{expressions.name(name)}={expressions.value(new[name])}" for name in changed if name in new]
-    removes = [expressions.name(name) for name in changed if name not in new]
-    clauses = (f"{verb} {','.join(parts)}" for verb, parts in (("SET", sets), ("REMOVE", removes)) if parts)
-    expressions.add_text("UpdateExpression", " ".join(clauses))
-    tests = [guard or term("attribute_exists", table.schema.key_names[0])]
-    expressions.add("ConditionExpression", all_of([*tests, *(_holds(name, old) for name in changed)]))
-    try:
-        found = await table.write_one(
-            "UpdateItem", key, b'"Key":%b,%b' % (encode_key(key), members(expressions))
+def differing(old: Item, new: Item) -> tuple[Item, Item]:
+    """Each item with only the attributes in which the two differ."""
+    names = changed_names(old, new)
+    return {name: old[name] for name in names if name in old}, {
+        name: new[name] for name in names if name in new
+    }
+
+
+class Patcher:
+    """Sets only the attributes that differ, on condition of their old values and of `guard`."""
+
+    def __init__(self, table: Table, guard: Condition | None) -> None:
+        self._table, self._guard = table, guard or term("attribute_exists", table.schema.key_names[0])
+        self._template = lru_cache(1000)(self._new_template)
+
+    def _new_template(self, old: tuple[str, ...], new: tuple[str, ...]) -> _Template:
+        expressions = Expressions()
+        sets = [f"{expressions.name(name)}={expressions.value({'new': name})}" for name in new]
+        removes = [expressions.name(name) for name in old if name not in new]
+        clauses = (
+            f"{verb} {','.join(parts)}" for verb, parts in (("SET", sets), ("REMOVE", removes)) if parts
         )
-    except ConditionFailed as failure:
-        now = failure.current
-        if (
-            failure.after_lost_reply
-            and now
-            and all(same_value(now.get(name), new.get(name)) for name in changed)
-        ):
-            return Outcome(True, patched(now, new, old))
-        return Outcome(False, now)
-    return Outcome(True, orjson.loads(found) if found else old)
+        expressions.add_text("UpdateExpression", " ".join(clauses))
+        absent = (term("attribute_not_exists", name) for name in new if name not in old)
+        return _Template(
+            expressions.add("ConditionExpression", all_of([self._guard, *map(_as_read, old), *absent]))
+        )
+
+    async def patch(self, key: Key, old: Item, new: Item, backed_up: bytes) -> bytes | None:
+        """`old` and `new` are from `differing`. Returns the item as it was just before, if it was changed."""
+        condition = self._template(tuple(old), tuple(new)).members(old=old, new=new)
+        try:
+            found = await self._table.write_one(
+                "UpdateItem", key, b'"Key":%b,%b' % (encode_key(key), condition)
+            )
+        except ConditionFailed as failure:
+            now = failure.current
+            is_as_set = now and all(same_value(now.get(name), new.get(name)) for name in old | new)
+            return (
+                orjson.dumps(patched(now, new, old))
+                if now and is_as_set and failure.after_lost_reply
+                else None
+            )
+        return found or backed_up
 
 
 def patched(item: Item, old: Item, new: Item) -> Item:

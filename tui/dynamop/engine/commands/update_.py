@@ -13,7 +13,7 @@ from dynamop.engine.misspelling import check_filter_spelling
 from dynamop.engine.page import Page, Skip
 from dynamop.engine.plan import Plan
 from dynamop.engine.sinks.dry_run import DryRunSink
-from dynamop.engine.sinks.patch import PatchSink
+from dynamop.engine.sinks.patch import UNCHANGED, PatchSink
 from dynamop.engine.specs import StepSpec, UpdateSpec
 from dynamop.engine.steps.as_read import as_read, before_and_after, read_ahead_at_most, read_items
 from dynamop.engine.steps.own_writes import OURS, Recount, WithoutOwnWrites
@@ -84,4 +84,4 @@ def _judge(table: Table, place: Any, made: list[bytes]) -> Skip | str | None:
         table.keys.check_index_keys(made[0])
     except BadItem as error:
         return str(error)
-    return None if changed else Skip("unchanged")
+    return None if changed else UNCHANGED

@@ -6,7 +6,7 @@ from typing import Any
 
 import orjson
 
-from dynamop.dynamo.guarded import patch, patched
+from dynamop.dynamo.guarded import Patcher, differing, patched
 from dynamop.dynamo.refusals import Invalid
 from dynamop.dynamo.table import Table
 from dynamop.engine.jobs.history import same_bytes
@@ -18,42 +18,44 @@ from dynamop.model.errors import BadItem, UsageError
 from dynamop.model.filters.tree import Condition
 from dynamop.model.keys import Key
 from dynamop.model.tasks import for_each
-from dynamop.model.values import same_item
 
+UNCHANGED = Skip("unchanged")
 _OVERTAKEN = "someone wrote the item while it was being merged"
 
 
 class _PatchingSink(TableSink):
+    def __init__(self, table: Table, backed_up: bool = True, guard: Condition | None = None) -> None:
+        super().__init__(table, backed_up)
+        self._patcher = Patcher(table, guard)
+
     async def patch_all(
-        self, pairs: dict[int, tuple[bytes, bytes]], if_changed: Skip | str, guard: Condition | None = None
+        self, pairs: dict[int, tuple[bytes, bytes]], if_changed: Skip | str
     ) -> dict[int, Skip | str]:
         """Back up and change each item from its old form to its new. Returns the fate of each not changed."""
-        unchanged = {at: Skip("unchanged") for at, pair in pairs.items() if same_bytes(*pair)}
-        keys = {at: self.table.keys.read(old) for at, (old, _) in pairs.items() if at not in unchanged}
+        changes = {at: differing(orjson.loads(old), orjson.loads(new)) for at, (old, new) in pairs.items()}
+        keys = {at: self.table.keys.read(pairs[at][0]) for at in pairs if any(changes[at])}
         fates: dict[int, Skip | str] = {}
 
         async def one(at: int) -> None:
-            old, new = map(orjson.loads, pairs[at])
             try:
-                outcome = await patch(self.table, keys[at], old, new, guard)
+                found = await self._patcher.patch(keys[at], *changes[at], pairs[at][0])
             except Invalid as error:
                 fates[at] = refused(error)
-                return
             except UsageError as error:
                 fates[at] = f"too many attributes change at once: {error.cause}"
-                return
-            if not outcome.applied:
-                fates[at] = if_changed
-            elif outcome.found and not same_item(outcome.found, old):  # Others wrote other attributes.
-                after = patched(outcome.found, old, new)
-                await self.back_up([void(keys[at]), change(orjson.dumps(outcome.found), orjson.dumps(after))])
+            else:
+                if found is None:
+                    fates[at] = if_changed
+                elif not same_bytes(found, pairs[at][0]):  # Others wrote other attributes.
+                    after = orjson.dumps(patched(orjson.loads(found), *changes[at]))
+                    await self.back_up([void(keys[at]), change(found, after)])
 
         await self.back_up(change(*pairs[at]) for at in keys)
         try:
             await for_each(keys, one)
         finally:
             await self.back_up(void(keys[at]) for at in fates)
-        return fates | unchanged
+        return fates | {at: UNCHANGED for at in pairs if at not in keys}
 
 
 class PatchSink(_PatchingSink):
@@ -66,12 +68,12 @@ class PatchSink(_PatchingSink):
         backed_up: bool = True,
     ) -> None:
         """`before` gives, for an item's place, the item as it was read."""
-        super().__init__(table, backed_up)
-        self._before, self._if_changed, self._guard = before, if_changed, guard
+        super().__init__(table, backed_up, guard)
+        self._before, self._if_changed = before, if_changed
 
     async def write(self, page: Page) -> None:
         pairs = dict(enumerate(zip(map(self._before, page.places), page.items, strict=True)))
-        page.remove(await self.patch_all(pairs, self._if_changed, self._guard))
+        page.remove(await self.patch_all(pairs, self._if_changed))
 
 
 class MergeSink(_PatchingSink):
