@@ -44,6 +44,26 @@ def test_attributes_cannot_steer_the_shell():
     assert "PK=kept" in seen and not any("steered" in line for line in seen)
 
 
+def test_no_name_or_text_is_ever_run_by_the_shell():
+    listed = subprocess.run(["bash", "-c", "true | true; compgen -v"], capture_output=True, text=True, env={})
+    texts = ["a[$(touch x)]", "($(touch x))", "'; touch x; '", "\\'\n\x01\x7f`touch x` 東", ""]
+    run(
+        [dict.fromkeys([*listed.stdout.split(), "v"], text) for text in texts],
+        "printenv v >> seen",
+        concurrency=1,
+    )
+    assert Path("seen").read_text() == "".join(f"{text}\n" for text in texts) and not Path("x").exists()
+
+
+def test_a_command_finds_nothing_of_the_one_before_it():
+    records = [{"n": 1, "a": "x"}, {"n": 2}, {"n": 3}]
+    run(records, 'echo "$n$a$b$#" >> seen; cat; b=y; cd /; exit', concurrency=1)
+    assert Path("seen").read_text().split() == ["1x0", "20", "30"]
+
+    job = run(records, "echo $$ >> ran; [ $n != 1 ] || kill $$", concurrency=1, continue_=True)
+    assert len(set(ran())) == 3 and causes(job) == ["signal 15 ended the command"]
+
+
 def test_a_value_that_no_variable_can_hold_is_rejected_only_if_it_is_used():
     job = run([{"n": 1, "big": "x" * 200_000}, {"n": "a\0b"}], 'echo "$n" >> ran', continue_=True)
     assert ran() == [1] and "$n would hold a NUL" in causes(job)[0]
@@ -78,9 +98,9 @@ def test_failed_items_are_retried_logged_and_can_be_run_again(failures):
 
 
 def test_a_timeout_ends_the_command():
-    assert causes(run([{}], "sleep 100 | cat", timeout=0.1, continue_=True)) == [
-        "the command timed out after 0.1 s"
-    ]
+    assert causes(
+        run([{"s": 100}, {"s": 0}], "sleep $s | cat", timeout=1, continue_=True, concurrency=1)
+    ) == ["the command timed out after 1 s"]
 
 
 def test_commands_run_at_once():

@@ -7,7 +7,6 @@ ones. The checkpoint is cut right after them, and a resumed job repeats none and
 import asyncio
 import contextlib
 import shlex
-import tempfile
 import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
@@ -18,8 +17,9 @@ import orjson
 from dynamop.engine.page import Counts, Page, Skip
 from dynamop.engine.pipeline import Pages, Sink, Source, Step
 from dynamop.engine.run import Run
-from dynamop.engine.shell import WHOLE_ITEM, Command
+from dynamop.engine.shell import Shell
 from dynamop.engine.specs import ExecSpec
+from dynamop.engine.variables import WHOLE_ITEM, Variables
 from dynamop.files.output import write_all
 from dynamop.model.errors import BadItem, DynamopError, os_errors
 from dynamop.model.plain import REJECTED, plain_line
@@ -33,8 +33,8 @@ class CommandSink(Sink, Step):
     """It is a step too, which deals out small pages so that the checkpoint keeps up."""
 
     def __init__(self, spec: ExecSpec, source: Source) -> None:
-        self._spec, self._source, self._command = spec, source, Command(spec.exec, spec.timeout)
-        self._threads = ThreadPoolExecutor(spec.concurrency)
+        self._spec, self._source, self._variables = spec, source, Variables(spec.exec)
+        self._threads, self._own = ThreadPoolExecutor(spec.concurrency), threading.local()
         self._lock, self._printing = threading.Lock(), threading.Lock()
         self._failure: str | None = None
         self._dealt = self._last_begun = 0  # Items, by their number in this run.
@@ -73,7 +73,7 @@ class CommandSink(Sink, Step):
         if not self._may_begin(number):
             return _NOT_RUN
         try:
-            variables = self._command.variables(item)
+            variables = self._variables.of(item)
             cause, errors = self._attempt(variables)
             for attempt in range(self._spec.retries):
                 if not cause or self._run.stopping.is_set():
@@ -94,21 +94,18 @@ class CommandSink(Sink, Step):
                 write_all(self._error_log.fileno(), orjson.dumps(entry) + b"\n")
         return cause
 
-    def _attempt(self, variables: dict[bytes, bytes]) -> tuple[str | None, bytes]:
+    def _attempt(self, variables: dict[str, bytes]) -> tuple[str | None, bytes]:
         """A stream that is logged is passed on when its command ends, in one piece."""
-        if not (self._output_log or self._error_log):
-            return self._command.run(variables, 1, 2), b""
-        with (
-            os_errors("Cannot pass on the command's output"),
-            tempfile.TemporaryFile() as out,
-            tempfile.TemporaryFile() as err,
-        ):
-            cause = self._command.run(
-                variables, out.fileno() if self._output_log else 1, err.fileno() if self._error_log else 2
-            )
-            with self._printing:
-                _pass_on(out, 1, *([self._output_log.fileno()] if self._output_log else []))
-                return cause, _pass_on(err, 2)[-_LOGGED_ERROR_BYTES:]
+        with os_errors("Cannot run the command"):
+            if not hasattr(self._own, "shell"):
+                self._own.shell = Shell(self._spec.exec, bool(self._output_log), bool(self._error_log))
+                self._files.callback(self._own.shell.close)
+            shell: Shell = self._own.shell
+            cause = shell.run(variables, self._spec.timeout)
+        with os_errors("Cannot pass on the command's output"), self._printing:
+            if shell.stdout and self._output_log:
+                _pass_on(shell.stdout, 1, self._output_log.fileno())
+            return cause, _pass_on(shell.stderr, 2)[-_LOGGED_ERROR_BYTES:] if shell.stderr else b""
 
     async def write(self, page: Page) -> None:
         first, self._dealt = self._dealt + 1, self._dealt + len(page.items)
@@ -128,8 +125,8 @@ class CommandSink(Sink, Step):
         fates: dict[int, Skip | str] = {at: cause for at, cause in enumerate(causes[:begun]) if cause}
         page.remove(fates)
         self._position = page.position
-        while self._command.left_out:
-            name = self._command.left_out.pop()
+        while self._variables.left_out:
+            name = self._variables.left_out.pop()
             page.counts.note(f"had an attribute {name}, which cannot be a variable; see ${WHOLE_ITEM}")
 
     def _cut(self, page: Page, begun: int) -> None:
@@ -150,13 +147,15 @@ class CommandSink(Sink, Step):
 
 
 def _pass_on(captured: IO[bytes], *descriptors: int) -> bytes:
-    """Returns the last piece."""
+    """Empties it, and returns the last piece."""
     captured.seek(0)
     last = b""
     while piece := captured.read(1 << 20):
         for descriptor in descriptors:
             write_all(descriptor, piece)
         last = piece
+    captured.seek(0)
+    captured.truncate()
     return last
 
 
@@ -164,21 +163,19 @@ class CommandPreviewSink(Sink):
     """Prints, for each item, a line of shell that would run its command."""
 
     def __init__(self, spec: ExecSpec) -> None:
-        self._command = Command(spec.exec, None)
+        self._command, self._variables = spec.exec, Variables(spec.exec)
 
     async def commit(self, page: Page) -> None:
         lines, fates = [], {}
         for at, item in enumerate(page.items):
             try:
-                variables = {
-                    name.decode(): text.decode() for name, text in self._command.variables(item).items()
-                }
+                variables = self._variables.of(item)
             except BadItem as error:
                 fates[at] = str(error)
                 continue
-            shown = (name for name in variables if name != WHOLE_ITEM or name in self._command.text)
-            words = [f"{name}={shlex.quote(variables[name])}" for name in shown]
-            lines.append(visible_lines(" ".join([*words, "bash -c", shlex.quote(self._command.text)])) + "\n")
+            shown = (name for name in variables if name != WHOLE_ITEM or name in self._command)
+            words = [f"{name}={shlex.quote(variables[name].decode())}" for name in shown]
+            lines.append(visible_lines(" ".join([*words, "bash -c", shlex.quote(self._command)])) + "\n")
         page.remove(fates)
         with os_errors("Cannot write stdout"):
             await asyncio.to_thread(write_all, 1, "".join(lines).encode(errors="replace"))
