@@ -34,18 +34,21 @@ def partly_python_item(item: bytes, names: frozenset[str]) -> PythonItem:
 
 def _python_map(values: dict[str, Any]) -> PythonItem:
     for name, value in values.items():
-        values[name] = value["S"] if "S" in value else python_value(value)
+        if "S" in value:
+            values[name] = value["S"]
+        else:
+            values[name] = Decimal(value["N"]) if "N" in value else python_value(value)
     return values
 
 
 def python_value(value: Value) -> Any:
     """It uses up its argument."""
-    if "N" in value:
-        return Decimal(value["N"])
     if "M" in value:
         return _python_map(value["M"])
     if "L" in value:
         return list(map(python_value, value["L"]))
+    if "N" in value:
+        return Decimal(value["N"])
     ((kind, body),) = value.items()
     if kind in ("SS", "NS", "BS"):
         return {python_value({kind[0]: member}) for member in body}
@@ -62,6 +65,10 @@ def typed_bytes(item: Any) -> bytes:
         raise BadItem("it holds text that is not valid Unicode") from None
 
 
+def _is_plainly_valid(number: str) -> bool:
+    return len(number) < 39 and number[-1] <= "9" and "E" not in number
+
+
 def _typed_map(values: Mapping[Any, Any], depth: int) -> dict[str, Any]:
     typed: dict[str, Any] = {}
     if depth > MAX_DEPTH and values:
@@ -70,25 +77,32 @@ def _typed_map(values: Mapping[Any, Any], depth: int) -> dict[str, Any]:
         if not (name and isinstance(name, str)):
             raise BadItem(f"an attribute's name must be text that is not empty, unlike {shorten(repr(name))}")
         kind = type(value)
-        try:
-            typed[name] = value if kind is Raw else {"S": value} if kind is str else from_python(value, depth)
-        except BadItem as error:
-            raise BadItem(f"{shorten(name)}: {error}" if depth == 1 else str(error)) from None
+        if kind is str:
+            typed[name] = {"S": value}
+        elif kind is Decimal and _is_plainly_valid(text := str(value)):
+            typed[name] = {"N": text}
+        else:
+            try:
+                typed[name] = value if kind is Raw else from_python(value, depth)
+            except BadItem as error:
+                raise BadItem(f"{shorten(name)}: {error}" if depth == 1 else str(error)) from None
     return typed
 
 
 def from_python(value: Any, depth: int = 1) -> Value:
-    if type(value) is Decimal:
-        text = str(value)
-        return {"N": text if len(text) < 39 and text[-1] <= "9" and "E" not in text else checked_number(text)}
+    if type(value) is dict:
+        return {"M": _typed_map(value, depth + 1)}
     if value is None or value is True or value is False:
         return {"NULL": True} if value is None else {"BOOL": value}
-    if isinstance(value, dict | Mapping):
-        return {"M": _typed_map(value, depth + 1)}
-    if isinstance(value, list | tuple):
+    if type(value) is Decimal or type(value) is int:
+        text = str(Decimal(value))
+        return {"N": text if _is_plainly_valid(text) else checked_number(text)}
+    if isinstance(value, (list, tuple)):
         if depth >= MAX_DEPTH and value:
             raise BadItem(TOO_DEEP)
         return {"L": [from_python(element, depth + 1) for element in value]}
+    if isinstance(value, Mapping):
+        return {"M": _typed_map(value, depth + 1)}
     if isinstance(value, str):
         return {"S": str.__str__(value)}
     if isinstance(value, int | float | Decimal):

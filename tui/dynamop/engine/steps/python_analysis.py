@@ -49,6 +49,10 @@ def attributes_seen(body: ast.Module) -> frozenset[str] | None:
             ):
                 seen.add(name)
                 harmless.add(use)
+            case ast.Call(ast.Attribute(ast.Name("item") as use, "update")):
+                harmless.add(use)
+            case ast.Return(ast.Call(ast.Name("dict"), [copied])):
+                harmless.add(copied)
             case ast.Return(ast.Dict(keys, values)):
                 harmless.update(value for key, value in zip(keys, values, strict=True) if key is None)
             case ast.Return(ast.BinOp(left, ast.BitOr(), ast.Dict())):
