@@ -3,10 +3,13 @@
 import os
 import signal
 import sys
+import time
 
 import pexpect
 import pytest
+from msgspec.structs import replace
 
+from dynamop.engine.job_files import load_job_file, save_job_file
 from dynamop.engine.specs import UpdateSpec
 from dynamop.model.errors import UsageError
 from dynamop.model.selection import Selection
@@ -88,6 +91,24 @@ def test_a_review_neither_overwrites_a_change_nor_revives_an_item(table):
     assert job.checkpoint.counts.skipped == {"changed": 2}
 
 
+def test_no_change_is_made_from_values_that_someone_has_changed_since(table):
+    items = [{"id": "a", "at": n, "price": 2, "qty": 3, "name": "x"} for n in range(5)]
+    table.put(*items)
+    changes = [{"price": 5}, {"qty": 5}, {"name": "y"}, {"held": True}, {"other": 1}]
+
+    def meanwhile(page):
+        table.put(*(item | change for item, change in zip(items, changes, strict=True)))
+        return "page"
+
+    steps = [
+        ("where", "attribute_not_exists(held)"),
+        ("compute", "sum=price * item['qty']"),
+        ("set", "b=`name`"),
+    ]
+    job = jobs.run(update(table, steps, force=False, selection=Selection(pk=("a",))), jobs.Answers(meanwhile))
+    assert table.column("sum") == [None] * 4 + [6] and job.checkpoint.counts.skipped == {"changed": 4}
+
+
 def test_a_review_that_is_quit_counts_exactly_what_it_passed(table):
     numbered(table, 9)
     code = 'assert item["n"] not in (1, 7)\nif item["n"] != 2: item["n"] += 100'
@@ -124,6 +145,22 @@ def test_marked_items_a_dry_run_and_what_update_cannot_do(table):
     ):
         with pytest.raises(UsageError, match=words):
             jobs.plan(update(table, INCREMENT, **fields))
+
+
+def test_now_is_fixed_for_a_job_and_new_for_each_run_of_its_file(table, monkeypatch):
+    start = int(time.time())
+    table.put(*({"id": "a", "at": n, "seen": start - n * 86_400} for n in range(6)))
+    selection = Selection(pk=("a",), descending=True, filter="seen < now() - 2d")
+    monkeypatch.setattr(time, "time", lambda: start - 5)
+    save_job_file(update(table, "--set 'until=now() + 1h'", selection=selection), "job.yaml")
+
+    job = jobs.run(replace(load_job_file("job.yaml"), force=True, limit=2), state="stopped")
+    monkeypatch.setattr(time, "time", lambda: start + 5)
+    jobs.resume(job)
+    assert table.column("until") == [None] * 3 + [start + 3595] * 3
+
+    jobs.run(replace(load_job_file("job.yaml"), force=True))
+    assert table.column("until") == [None] * 2 + [start + 3605] * 4
 
 
 def test_through_faults_each_item_changes_once(table, proxy):

@@ -1,6 +1,6 @@
 """Writes of one item that never silently replace someone else's."""
 
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Sequence
 from functools import lru_cache
 from typing import NamedTuple
 
@@ -11,7 +11,7 @@ from dynamop.dynamo.table import Table
 from dynamop.model.filters.expression import Expressions
 from dynamop.model.filters.tree import Condition, all_of, term
 from dynamop.model.keys import Key, encode_key
-from dynamop.model.values import Item, Value, changed_names, same_item, same_value
+from dynamop.model.values import Item, Value, changed_names, same_item
 
 _MOST_COMPARED = 140  # Attributes, at two operators each, within DynamoDB's 300.
 
@@ -113,12 +113,26 @@ async def swap(
     return Outcome(False, outcome.found)
 
 
-def differing(old: Item, new: Item) -> tuple[Item, Item]:
-    """Each item with only the attributes in which the two differ."""
-    names = changed_names(old, new)
-    return {name: old[name] for name in names if name in old}, {
-        name: new[name] for name in names if name in new
-    }
+class Patch(NamedTuple):
+    old: Item  # The attributes that change, and those that they were worked out from, as they were read.
+    new: Item  # The attributes to set.
+    removed: tuple[str, ...]
+    absent: tuple[str, ...]  # What must still be missing.
+
+    def applied_to(self, item: Item) -> Item:
+        return {name: value for name, value in item.items() if name not in self.removed} | self.new
+
+
+def patch_between(old: Item, new: Item, inputs: Sequence[str] = ()) -> Patch:
+    """`inputs` are attributes that the change depends on."""
+    changed = changed_names(old, new)
+    watched = dict.fromkeys((*changed, *inputs))
+    return Patch(
+        {name: old[name] for name in watched if name in old},
+        {name: new[name] for name in changed if name in new},
+        tuple(name for name in changed if name not in new),
+        tuple(name for name in watched if name not in old),
+    )
 
 
 class Patcher:
@@ -128,39 +142,31 @@ class Patcher:
         self._table, self._guard = table, guard or term("attribute_exists", table.schema.key_names[0])
         self._template = lru_cache(1000)(self._new_template)
 
-    def _new_template(self, old: tuple[str, ...], new: tuple[str, ...]) -> _Template:
-        expressions = Expressions()
-        sets = [f"{expressions.name(name)}={expressions.value({'new': name})}" for name in new]
-        removes = [expressions.name(name) for name in old if name not in new]
-        clauses = (
-            f"{verb} {','.join(parts)}" for verb, parts in (("SET", sets), ("REMOVE", removes)) if parts
-        )
-        expressions.add_text("UpdateExpression", " ".join(clauses))
-        absent = (term("attribute_not_exists", name) for name in new if name not in old)
+    def _new_template(self, *names: tuple[str, ...]) -> _Template:
+        (old, new, removed, absent), expressions = names, Expressions()
+        clauses = {
+            "SET": [f"{expressions.name(name)}={expressions.value({'new': name})}" for name in new],
+            "REMOVE": list(map(expressions.name, removed)),
+        }
+        text = " ".join(f"{verb} {','.join(parts)}" for verb, parts in clauses.items() if parts)
+        tests = [self._guard, *map(_as_read, old), *(term("attribute_not_exists", name) for name in absent)]
         return _Template(
-            expressions.add("ConditionExpression", all_of([self._guard, *map(_as_read, old), *absent]))
+            expressions.add_text("UpdateExpression", text).add("ConditionExpression", all_of(tests))
         )
 
-    async def patch(self, key: Key, old: Item, new: Item, backed_up: bytes) -> bytes | None:
-        """`old` and `new` are from `differing`. Returns the item as it was just before, if it was changed."""
-        condition = self._template(tuple(old), tuple(new)).members(old=old, new=new)
+    async def apply(self, key: Key, patch: Patch, backed_up: bytes) -> bytes | None:
+        """Returns the item as it was just before, if it was changed."""
+        fields = self._template(*map(tuple, patch)).members(old=patch.old, new=patch.new)
         try:
-            found = await self._table.write_one(
-                "UpdateItem", key, b'"Key":%b,%b' % (encode_key(key), condition)
-            )
+            found = await self._table.write_one("UpdateItem", key, b'"Key":%b,%b' % (encode_key(key), fields))
         except ConditionFailed as failure:
             now = failure.current
-            is_as_set = now and all(same_value(now.get(name), new.get(name)) for name in old | new)
-            return (
-                orjson.dumps(patched(now, new, old))
-                if now and is_as_set and failure.after_lost_reply
-                else None
-            )
+            if not (failure.after_lost_reply and now and same_item(patch.applied_to(now), now)):
+                return None
+            return orjson.dumps({name: now[name] for name in now if name not in patch.absent} | patch.old)
         return found or backed_up
 
 
 def patched(item: Item, old: Item, new: Item) -> Item:
     """`item` with the changes that lead from `old` to `new`."""
-    changed = changed_names(old, new)
-    kept = {name: value for name, value in item.items() if name not in changed}
-    return kept | {name: new[name] for name in changed if name in new}
+    return patch_between(old, new).applied_to(item)

@@ -11,7 +11,8 @@ from dynamop.engine.sources.table import TableSource
 from dynamop.engine.specs import CopySpec, TransferSpec
 from dynamop.engine.steps.as_read import read_items
 from dynamop.engine.steps.own_writes import OURS, WithoutOwnWrites
-from dynamop.engine.steps.setup import add_steps, may_change
+from dynamop.engine.steps.reach import may_change
+from dynamop.engine.steps.setup import add_steps
 from dynamop.engine.steps.transform import Transform
 from dynamop.engine.targets import far_connection, open_target
 from dynamop.model.errors import BadItem, UsageError

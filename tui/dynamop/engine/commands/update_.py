@@ -14,10 +14,10 @@ from dynamop.engine.page import Page, Skip
 from dynamop.engine.plan import Plan
 from dynamop.engine.sinks.dry_run import DryRunSink
 from dynamop.engine.sinks.patch import UNCHANGED, PatchSink
-from dynamop.engine.specs import StepSpec, UpdateSpec
+from dynamop.engine.specs import UpdateSpec
 from dynamop.engine.steps.as_read import as_read, before_and_after, read_ahead_at_most, read_items
 from dynamop.engine.steps.own_writes import OURS, Recount, WithoutOwnWrites
-from dynamop.engine.steps.paths import path_and_text
+from dynamop.engine.steps.reach import is_repeatable, names_read
 from dynamop.engine.steps.setup import add_steps
 from dynamop.model.errors import BadItem, UsageError
 from dynamop.model.values import changed_names
@@ -34,13 +34,6 @@ class _ChangePreview(DryRunSink):
         self._preview += [change(*pair) for pair in before_and_after(page)[:room]]
 
 
-def _is_repeatable(step: StepSpec) -> bool:
-    """Removing `a[0]` twice removes two, and a value in backticks is another attribute's."""
-    if step.name == "set":
-        return not path_and_text(step)[1].lstrip().startswith("`")
-    return step.name in ("remove", "drop", "null", "reveal") and "[" not in step.argument
-
-
 async def prepare(plan: Plan, spec: UpdateSpec) -> None:
     if not plan.has_steps:
         raise UsageError(
@@ -48,7 +41,7 @@ async def prepare(plan: Plan, spec: UpdateSpec) -> None:
             "nothing says what to change",
             "Give --set, --remove or another step",
         )
-    if plan.supplied.map or not all(map(_is_repeatable, spec.steps)):
+    if plan.supplied.map or not all(map(is_repeatable, spec.steps)):
         rely_on_backup(plan, spec, "keeps these steps from applying twice")
     check_all_is_meant(spec, bool(spec.item_key))
     table = await plan.open_table(spec.table)
@@ -59,7 +52,8 @@ async def prepare(plan: Plan, spec: UpdateSpec) -> None:
     if is_backed_up and (plan.folder or spec.selection.index):  # An update can move an item on in an index.
         plan.pipeline.steps.append(WithoutOwnWrites(table, _met_again))
     transform = await add_steps(plan, table.schema.key_names, table.schema.key_names)
-    add_change(plan, spec, table, source, "updated", partial(PatchSink, as_read, _CHANGED), _ChangePreview)
+    sink = partial(PatchSink, as_read, _CHANGED, inputs=names_read(spec.steps))
+    add_change(plan, spec, table, source, "updated", sink, _ChangePreview)
     transform.judge, transform.is_reviewed = partial(_judge, table), plan.is_reviewed
     if is_backed_up:
         plan.pipeline.sinks.append(Recount(table, "replaced"))

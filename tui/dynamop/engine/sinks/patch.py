@@ -1,12 +1,12 @@
 """Changing items in place: only the attributes that differ, and only from the values that were read."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from typing import Any
 
 import orjson
 
-from dynamop.dynamo.guarded import Patcher, differing, patched
+from dynamop.dynamo.guarded import Patcher, patch_between
 from dynamop.dynamo.refusals import Invalid
 from dynamop.dynamo.table import Table
 from dynamop.engine.jobs.history import same_bytes
@@ -24,21 +24,28 @@ _OVERTAKEN = "someone wrote the item while it was being merged"
 
 
 class _PatchingSink(TableSink):
-    def __init__(self, table: Table, backed_up: bool = True, guard: Condition | None = None) -> None:
+    def __init__(
+        self, table: Table, backed_up: bool = True, guard: Condition | None = None, inputs: Sequence[str] = ()
+    ) -> None:
+        """`inputs` are attributes that the changes depend on, which must be as they were read too."""
         super().__init__(table, backed_up)
         self._patcher = Patcher(table, guard)
+        self._inputs = [name for name in inputs if name not in table.schema.key_names]
 
     async def patch_all(
         self, pairs: dict[int, tuple[bytes, bytes]], if_changed: Skip | str
     ) -> dict[int, Skip | str]:
         """Back up and change each item from its old form to its new. Returns the fate of each not changed."""
-        changes = {at: differing(orjson.loads(old), orjson.loads(new)) for at, (old, new) in pairs.items()}
-        keys = {at: self.table.keys.read(pairs[at][0]) for at in pairs if any(changes[at])}
+        patches = {
+            at: patch_between(orjson.loads(old), orjson.loads(new), self._inputs)
+            for at, (old, new) in pairs.items()
+        }
+        keys = {at: self.table.keys.read(pairs[at][0]) for at, it in patches.items() if it.new or it.removed}
         fates: dict[int, Skip | str] = {}
 
         async def one(at: int) -> None:
             try:
-                found = await self._patcher.patch(keys[at], *changes[at], pairs[at][0])
+                found = await self._patcher.apply(keys[at], patches[at], pairs[at][0])
             except Invalid as error:
                 fates[at] = refused(error)
             except UsageError as error:
@@ -47,7 +54,7 @@ class _PatchingSink(TableSink):
                 if found is None:
                     fates[at] = if_changed
                 elif not same_bytes(found, pairs[at][0]):  # Others wrote other attributes.
-                    after = orjson.dumps(patched(orjson.loads(found), *changes[at]))
+                    after = orjson.dumps(patches[at].applied_to(orjson.loads(found)))
                     await self.back_up([void(keys[at]), change(found, after)])
 
         await self.back_up(change(*pairs[at]) for at in keys)
@@ -66,9 +73,10 @@ class PatchSink(_PatchingSink):
         table: Table,
         guard: Condition | None = None,
         backed_up: bool = True,
+        inputs: Sequence[str] = (),
     ) -> None:
         """`before` gives, for an item's place, the item as it was read."""
-        super().__init__(table, backed_up, guard)
+        super().__init__(table, backed_up, guard, inputs)
         self._before, self._if_changed = before, if_changed
 
     async def write(self, page: Page) -> None:

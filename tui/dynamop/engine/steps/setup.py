@@ -15,12 +15,14 @@ from dynamop.engine.plan import Plan
 from dynamop.engine.sources.table import TableSource
 from dynamop.engine.specs import FilterSpec, SteppedSpec, StepSpec
 from dynamop.engine.steps.as_read import read_ahead_at_most
-from dynamop.engine.steps.catalog import ANONYMISING, SALTED, SCRIPTS, STEPS
+from dynamop.engine.steps.catalog import ANONYMISING, SALTED, STEPS
 from dynamop.engine.steps.disguise import UNIQUE, is_always_unique
-from dynamop.engine.steps.edits import EditStage, label, renaming, targets
+from dynamop.engine.steps.edits import EditStage, label, targets
 from dynamop.engine.steps.hold import HoldUntilMatched
 from dynamop.engine.steps.hosts import ScriptStage, language
-from dynamop.engine.steps.paths import Path, bad_step, path_and_text
+from dynamop.engine.steps.paths import bad_step, path_and_text
+from dynamop.engine.steps.reach import anonymises_any, earlier_name
+from dynamop.engine.steps.reach import may_change as may_change
 from dynamop.engine.steps.stage import CallerStage, Stage
 from dynamop.engine.steps.transform import Transform
 from dynamop.model.errors import UsageError
@@ -52,30 +54,6 @@ def stages_of(
     ]
 
 
-def _earlier_name(step: StepSpec, name: str) -> str:
-    """What an attribute was called before this step."""
-    if step.name == "rename":
-        old, new = renaming(step)
-        if new == (name,) and len(old) == 1:
-            return str(old[0])
-    return name
-
-
-def may_change(steps: tuple[StepSpec, ...], names: tuple[str, ...]) -> bool:
-    """Whether any step could give one of these attributes another value."""
-
-    def written(step: StepSpec) -> list[Path]:
-        if step.name == "rename":
-            return [renaming(step)[1]]
-        return [path_and_text(step)[0]] if step.name in ("set", "compute") else targets(step)
-
-    return any(
-        step.name in SCRIPTS or any(path[0] in names for path in written(step))
-        for step in steps
-        if step.name not in ("where", "reveal")
-    )
-
-
 def _keeping_keys_unique(
     plan: Plan, steps: tuple[StepSpec, ...], keys: tuple[str, ...], to_table: bool
 ) -> tuple[StepSpec, ...]:
@@ -95,18 +73,9 @@ def _keeping_keys_unique(
                 plan.warnings.append(
                     f"{name} is a key, and masks are not unique. To import this, use --hash or --fake."
                 )
-        keys = tuple(_earlier_name(step, name) for name in keys)
+        keys = tuple(earlier_name(step, name) for name in keys)
         kept.append(step)
     return tuple(reversed(kept))
-
-
-def _anonymises_any(steps: tuple[StepSpec, ...], names: set[str]) -> bool:
-    for step in steps:
-        if step.name == "rename" and renaming(step)[0][0] in names:
-            names.add(str(renaming(step)[1][0]))
-        elif step.name in ANONYMISING and any(path[0] in names for path in targets(step)):
-            return True
-    return False
 
 
 def _with_given_salt(spec: SteppedSpec) -> SteppedSpec:
@@ -156,7 +125,7 @@ async def add_steps(
         # The cause of a sampled record's rejection may quote its values.
         plan.warnings[:] = [warning.partition(" Line ")[0] for warning in plan.warnings]
         if isinstance(source, TableSource):
-            plan.hides_cursor |= _anonymises_any(steps, {key.name for key in source.access.cursor_keys})
+            plan.hides_cursor |= anonymises_any(steps, {key.name for key in source.access.cursor_keys})
         plan.pipeline.steps.append(HoldUntilMatched(needed, transform.matched))
     if steps:
         words = (shell_word(shorten(word, 50)) for step in spec.steps for word in arguments(step))
