@@ -138,7 +138,7 @@ def test_number_cells_in_a_text_key_are_pointed_out(table):
     [
         ("sku;cost\nx;1.234,50\ny;5,00 €\n", "because of '5,00 €'"),
         ("sku;cost\nv;1\nw;2\nx;1.234,50\ny;5,00 €\n", "because of '5,00 €'"),
-        ("sku,Price\nx,1\n", "--rename Price:price"),
+        ("sku,Price\nx,1\n", "--rename Price=price"),
         ("sku,price\n,1\nx,cheap\ny,1\n", "2 of the first 3 records will be rejected. Line 2:"),
     ],
 )
