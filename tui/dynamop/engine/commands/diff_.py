@@ -61,5 +61,5 @@ async def prepare(plan: Plan, spec: DiffSpec) -> None:
     plan.pipeline.source = Chain([*sources, DifferenceSource(comparison, cursors[2])], first)
     write_file(plan, spec.output, spec.writing, ("diff",))
     plan.pipeline.sinks[-1] = ForPart(2, plan.pipeline.sinks[-1])
-    plan.title = "diff " + " ".join(os.path.basename(side) for side in sides)
+    plan.title = "diff " + " ".join(os.path.basename(side.rstrip("/")) for side in sides)
     plan.done_verb, plan.fails_if_any_written = "different", True
