@@ -59,7 +59,7 @@ def test_the_same_endpoint_and_signature(monkeypatch, region, variables, url):
     now = calendar.timegm(time.strptime(theirs.headers["X-Amz-Date"].decode(), "%Y%m%dT%H%M%SZ"))
     ours = Signer(account.keys(), endpoint.url, endpoint.signing_region).headers("Scan", theirs.body, now)
 
-    assert ours["Authorization"] == theirs.headers["Authorization"].decode()
+    assert f"Authorization: {theirs.headers['Authorization'].decode()}" in ours
 
 
 def test_the_region_comes_from_the_flag_then_the_variable_then_the_profile(monkeypatch):

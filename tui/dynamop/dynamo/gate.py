@@ -4,7 +4,7 @@ import asyncio
 import time
 from collections import deque
 
-_FEWEST, _MOST = 16, 384
+_FEWEST, MOST_REQUESTS = 16, 384
 _REQUESTS_PER_SECOND = 20_000  # Twice what one process can send, as replies also wait for its CPU.
 _REST_SECONDS = 0.1
 
@@ -44,7 +44,7 @@ class Gate:
 
     def answered(self, seconds: float) -> None:
         self._round_trip = min(self._round_trip, seconds)
-        ceiling = min(_MOST, max(_FEWEST, self._round_trip * _REQUESTS_PER_SECOND))
+        ceiling = min(MOST_REQUESTS, max(_FEWEST, self._round_trip * _REQUESTS_PER_SECOND))
         # Double each round trip until the first throttle; after it, add one each round trip.
         self.limit = min(ceiling, self.limit + (1 / self.limit if self._last_cut else 1))
 

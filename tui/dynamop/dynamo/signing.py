@@ -28,9 +28,9 @@ class Signer:
         self._path = quote(parts.path or "/", safe="/~")
         self._host = parts.netloc.lower().removesuffix(":443" if parts.scheme == "https" else ":80")
         self._second = 0
-        self._prepared: dict[str, tuple[dict[str, str], str, str, str, bytes]] = {}
+        self._prepared: dict[str, tuple[list[str], str, str, str, bytes]] = {}
 
-    def headers(self, operation: str, body: bytes, now: float) -> dict[str, str]:
+    def headers(self, operation: str, body: bytes, now: float) -> list[str]:
         if int(now) != self._second:
             self._second, self._prepared = int(now), {}
         if operation not in self._prepared:
@@ -38,9 +38,9 @@ class Signer:
         headers, request, to_sign, authorization, key = self._prepared[operation]
         digest = hashlib.sha256((request + hashlib.sha256(body).hexdigest()).encode()).hexdigest()
         signature = hmac.digest(key, (to_sign + digest).encode(), "sha256").hex()
-        return {**headers, "Authorization": authorization + signature}
+        return [*headers, authorization + signature]
 
-    def _prepare(self, operation: str) -> tuple[dict[str, str], str, str, str, bytes]:
+    def _prepare(self, operation: str) -> tuple[list[str], str, str, str, bytes]:
         """All that stays the same for one operation during one second."""
         stamp = time.strftime("%Y%m%dT%H%M%SZ", time.gmtime(self._second))
         headers = {"Content-Type": CONTENT_TYPE, "Host": self._host, "X-Amz-Date": stamp}
@@ -50,13 +50,14 @@ class Signer:
         names = ";".join(headers).lower()
         lines = "".join(f"{name.lower()}:{value}\n" for name, value in headers.items())
         scope = f"{stamp[:8]}/{self._region}/dynamodb/aws4_request"
+        credential = f"Credential={self._keys.access_key}/{scope}"
         key = f"AWS4{self._keys.secret_key}".encode()
         for part in scope.split("/"):
             key = hmac.digest(key, part.encode(), "sha256")
         return (
-            headers,
+            [f"{name}: {value}" for name, value in headers.items()],
             f"POST\n{self._path}\n\n{lines}\n{names}\n",
             f"AWS4-HMAC-SHA256\n{stamp}\n{scope}\n",
-            f"AWS4-HMAC-SHA256 Credential={self._keys.access_key}/{scope}, SignedHeaders={names}, Signature=",
+            f"Authorization: AWS4-HMAC-SHA256 {credential}, SignedHeaders={names}, Signature=",
             key,
         )

@@ -3,22 +3,18 @@
 import asyncio
 import os
 import random
-import ssl
 import time
-import zlib
 from collections.abc import Callable
 from typing import TypeVar
 
-import aiohttp
 import msgspec
-from yarl import URL
 
-from dynamop import __version__
 from dynamop.dynamo.credentials import Account, Endpoint
 from dynamop.dynamo.gate import Gate
+from dynamop.dynamo.http import Http, NoReply
 from dynamop.dynamo.refusals import CONFLICTS, EXPIRIES, Refusal
 from dynamop.dynamo.signing import Signer
-from dynamop.model.errors import DynamopError, NotConnected, UsageError, os_errors
+from dynamop.model.errors import DynamopError, NotConnected, UsageError
 from dynamop.model.usage import Usage
 
 Reply = TypeVar("Reply")
@@ -47,28 +43,14 @@ class Transport:
         self.account, self.endpoint, self.read_only, self.patience = account, endpoint, read_only, patience
         self.gate = Gate()
         self.where = endpoint.resolved.endpoint_url or str(endpoint.resolved.region)
-        self._url = URL(endpoint.url, encoded=True)
         self._signer: Signer | None = None
         self._signer_made = 0.0
         self._renewing = asyncio.Lock()
         self._sign_in_error: NotConnected | None = None
         self._next_sign_in = 0.0
         self._has_answered = False
-        silence = _silence_allowed()
-        self._timeout = aiohttp.ClientTimeout(total=None, sock_connect=5, sock_read=silence)
-        self._upload_timeout = aiohttp.ClientTimeout(total=silence * 15, sock_connect=5, sock_read=silence)
-        self._look_up_timeout = aiohttp.ClientTimeout(total=min(silence, 4))
-        context: ssl.SSLContext | bool = True
-        if self._url.scheme == "https":
-            with os_errors(f"Cannot read the CA bundle {endpoint.ca_bundle}"):
-                context = ssl.create_default_context(cafile=endpoint.ca_bundle)
-        self._http = aiohttp.ClientSession(
-            connector=aiohttp.TCPConnector(limit=0, ssl=context),
-            cookie_jar=aiohttp.DummyCookieJar(),
-            headers={"User-Agent": f"dynamop/{__version__}", "Accept-Encoding": "identity"},
-            proxy=endpoint.proxy,
-            read_bufsize=1 << 22,
-        )
+        self._silence = _silence_allowed()
+        self._http = Http(endpoint)
 
     async def close(self) -> None:
         await self._http.close()
@@ -93,6 +75,7 @@ class Transport:
         if operation not in _READS:
             self.check_writable()
         usage = usage or Usage()
+        silence = min(self._silence, 4) if operation in _LOOK_UPS else self._silence
         failing_since, attempt, lost_reply, renewed = 0.0, 0, False, False
         while True:
             signer = await self._current_signer()
@@ -100,19 +83,21 @@ class Transport:
             await self.gate.enter()
             began = time.monotonic()
             try:
-                status, reply = await self._send(operation, body, signer)
+                headers = signer.headers(operation, body, time.time())
+                status, reply = await self._http.post(headers, body, silence)
+                self._has_answered = True
                 if status == 200:
                     decoded = decode(reply)
                     self.gate.answered(time.monotonic() - began)
                     return decoded
                 refusal = Refusal(status, reply)
                 trouble = refusal.message
-            except (aiohttp.ClientError, TimeoutError, msgspec.DecodeError, UnicodeError, _Corrupt) as error:
-                refusal, trouble = None, _describe(error)
-                if isinstance(error, aiohttp.ClientConnectorError | aiohttp.ConnectionTimeoutError):
-                    patience = patience if self._has_answered else 0.3
-                else:
-                    lost_reply = True
+            except (msgspec.DecodeError, UnicodeError):
+                refusal, trouble, lost_reply = None, "its reply is not DynamoDB's", True
+            except NoReply as error:
+                refusal, trouble, lost_reply = None, str(error), lost_reply or error.was_sent
+                if not (error.was_sent or self._has_answered):
+                    patience = 0.3  # The address is most likely wrong.
             finally:
                 self.gate.leave()
             if refusal is None or refusal.code in CONFLICTS:
@@ -143,24 +128,6 @@ class Transport:
             await back_off(attempt)
             attempt += 1
 
-    async def _send(self, operation: str, body: bytes, signer: Signer) -> tuple[int, bytes]:
-        # The read timeout starts only once a request is written, which a large one may never be.
-        timeout = self._upload_timeout if len(body) > 60_000 else self._timeout
-        async with self._http.post(
-            self._url,
-            data=body,
-            headers=signer.headers(operation, body, time.time()),
-            timeout=self._look_up_timeout if operation in _LOOK_UPS else timeout,
-            allow_redirects=False,
-        ) as response:
-            reply = await response.read()
-        self._has_answered = True
-        checksum = response.headers.get("x-amz-crc32")
-        # moto sends a checksum of something else with its errors.
-        if checksum is not None and response.status == 200 and checksum != str(zlib.crc32(reply)):
-            raise _Corrupt("a reply failed its checksum")
-        return response.status, reply
-
     async def _current_signer(self, refused: Signer | None = None) -> Signer:
         known = self._signer
         if known and known is not refused and time.monotonic() - self._signer_made < _KEYS_CHECKED_EVERY:
@@ -178,24 +145,3 @@ class Transport:
                 self._signer = Signer(keys, self.endpoint.url, self.endpoint.signing_region)
                 self._signer_made = time.monotonic()
             return self._signer
-
-
-class _Corrupt(Exception):
-    pass
-
-
-def _describe(error: Exception) -> str:
-    """Why a request failed, in words that hold no header, body or proxy password."""
-    if isinstance(error, TimeoutError):
-        return "it did not answer in time"
-    if isinstance(error, aiohttp.ClientSSLError):
-        return "its TLS certificate is not trusted or the handshake failed (see AWS_CA_BUNDLE)"
-    if isinstance(error, aiohttp.ClientHttpProxyError):
-        return f"the proxy answered HTTP {error.status}"
-    if isinstance(error, aiohttp.ClientConnectorDNSError):
-        return f"the name {error.host} is not known"
-    if isinstance(error, aiohttp.ClientConnectorError):
-        return f"{error.host}:{error.port} cannot be connected to ({os.strerror(error.errno or 0).lower()})"
-    if isinstance(error, aiohttp.ClientError):
-        return "the connection was lost"
-    return str(error) if isinstance(error, _Corrupt) else "its reply is not DynamoDB's"

@@ -1,0 +1,127 @@
+"""POST requests to one endpoint, on libcurl, with what is known about each one that fails."""
+
+import asyncio
+import os
+import re
+import zlib
+from urllib.parse import urlsplit
+
+import pycurl
+
+from dynamop import __version__
+from dynamop.dynamo.credentials import Endpoint
+from dynamop.dynamo.gate import MOST_REQUESTS
+from dynamop.model.errors import DynamopError
+
+_checksum = re.compile(rb"\nx-amz-crc32: *([0-9]+)", re.IGNORECASE).search
+_TLS_FAULTS = (pycurl.E_SSL_CONNECT_ERROR, pycurl.E_PEER_FAILED_VERIFICATION)
+
+
+class NoReply(Exception):
+    """Its words hold no header, body or proxy password."""
+
+    def __init__(self, cause: str, was_sent: bool) -> None:
+        super().__init__(cause)
+        self.was_sent = was_sent
+
+
+class _Line:
+    """Makes one request at a time."""
+
+    def __init__(self, endpoint: Endpoint) -> None:
+        self.headers: list[bytes] = []
+        self.chunks: list[bytes] = []
+        self.sends = 0
+        self.curl = pycurl.Curl()
+        options = {
+            pycurl.URL: endpoint.url,
+            pycurl.USERAGENT: f"dynamop/{__version__}",
+            pycurl.HTTP_VERSION: pycurl.CURL_HTTP_VERSION_1_1,
+            # botocore has chosen the proxy and the CAs, so libcurl's own choices are turned off.
+            pycurl.PROXY: endpoint.proxy or "",
+            pycurl.NOPROXY: "",
+            pycurl.CAINFO: os.fsencode(endpoint.ca_bundle),
+            pycurl.PROXY_CAINFO: os.fsencode(endpoint.ca_bundle),
+            pycurl.CAPATH: None,
+            pycurl.CONNECTTIMEOUT: 5,
+            pycurl.DNS_CACHE_TIMEOUT: 10,
+            pycurl.BUFFERSIZE: 1 << 19,
+            pycurl.HEADERFUNCTION: self.headers.append,
+            pycurl.WRITEFUNCTION: self.chunks.append,
+            pycurl.PREREQFUNCTION: self._about_to_send,
+        }
+        for option, value in options.items():
+            self.curl.setopt(option, value)
+
+    def _about_to_send(self, *_: object) -> int:
+        """When a connection dies, libcurl would send again by itself, and hide that a reply was lost."""
+        self.sends += 1
+        return pycurl.PREREQFUNC_OK if self.sends == 1 else pycurl.PREREQFUNC_ABORT
+
+    def watch(self, reply: "asyncio.Future[pycurl.Curl]", silence: float, moved: int) -> None:
+        """Give up once no byte has moved for so long. libcurl's own check takes six seconds more."""
+
+        def look() -> None:
+            now = self.curl.getinfo(pycurl.SIZE_UPLOAD_T) + self.curl.getinfo(pycurl.SIZE_DOWNLOAD_T)
+            if now != moved:
+                self.watch(reply, silence, now)
+            elif not reply.done():
+                reply.set_exception(pycurl.error(pycurl.E_OPERATION_TIMEDOUT))
+
+        self.timer = reply.get_loop().call_later(silence, look)
+
+
+class Http:
+    def __init__(self, endpoint: Endpoint) -> None:
+        self._endpoint = endpoint
+        self._idle: list[_Line] = []
+        self._multi = pycurl.AsyncCurlMulti()
+        self._multi.setopt(pycurl.M_MAXCONNECTS, MOST_REQUESTS)
+
+    async def close(self) -> None:
+        await self._multi.aclose()
+
+    async def post(self, headers: list[str], body: bytes, silence: float) -> tuple[int, bytes]:
+        """The reply's status and body. Raises NoReply."""
+        line = self._idle.pop() if self._idle else _Line(self._endpoint)
+        curl, line.sends = line.curl, 0
+        curl.setopt(
+            pycurl.HTTPHEADER, [*headers, "Expect:"]
+        )  # Without it, a large body waits for a go-ahead.
+        curl.setopt(pycurl.POSTFIELDS, body)
+        done = self._multi.add_handle(curl)
+        line.watch(done, silence, len(body))
+        try:
+            await done
+            status, reply = curl.getinfo(pycurl.RESPONSE_CODE), b"".join(line.chunks)
+            checksum = _checksum(b"".join(line.headers))
+        except pycurl.error as error:
+            raise NoReply(self._cause(curl, int(error.args[0])), line.sends > 0) from None
+        finally:
+            line.timer.cancel()
+            line.headers.clear()
+            line.chunks.clear()
+        curl.setopt(pycurl.POSTFIELDS, b"")
+        self._idle.append(line)
+        # moto sends a checksum of something else with its errors.
+        if checksum and status == 200 and int(checksum[1]) != zlib.crc32(reply):
+            raise NoReply("a reply failed its checksum", was_sent=True)
+        return status, reply
+
+    def _cause(self, curl: pycurl.Curl, code: int) -> str:
+        far = urlsplit(self._endpoint.proxy or self._endpoint.url)
+        if code == pycurl.E_SSL_CACERT_BADFILE:
+            problem = f"Cannot read the CA bundle {self._endpoint.ca_bundle}"
+            raise DynamopError(problem, "it is missing, or holds no certificate", "Check AWS_CA_BUNDLE")
+        if code == pycurl.E_OPERATION_TIMEDOUT:
+            return "it did not answer in time"
+        if code in _TLS_FAULTS:
+            return "its TLS certificate is not trusted or the handshake failed (see AWS_CA_BUNDLE)"
+        if code in (pycurl.E_COULDNT_RESOLVE_HOST, pycurl.E_COULDNT_RESOLVE_PROXY):
+            return f"the name {far.hostname} is not known"
+        if (status := curl.getinfo(pycurl.HTTP_CONNECTCODE)) >= 300:
+            return f"the proxy answered HTTP {status}"
+        if code == pycurl.E_COULDNT_CONNECT:
+            reason = os.strerror(curl.getinfo(pycurl.OS_ERRNO)).lower()
+            return f"{far.netloc.rpartition('@')[2]} cannot be connected to ({reason})"
+        return "the connection was lost"
