@@ -129,7 +129,8 @@ def test_a_delete_outlives_a_worker_and_its_client_and_is_undone_whole(
 ):
     before, operation = table.items(), "DeleteItem" if filter else "BatchWriteItem"
     selection = ["--filter", filter] if filter else ["--all"]
-    flags = ["--force", "--cluster", cluster.address, "--shared", storage]
+    os.mkdir("not[a]pattern")
+    flags = ["--force", "--cluster", cluster.address, "--shared", f"{storage}/not[a]pattern"]
     killed = at_call(proxy, operation, 3, lambda call: cluster.kill(call.access_key))
     client = command.start("delete", "-t", table, *selection, *flags)
     wait_until(killed.is_set)

@@ -10,7 +10,7 @@ from keyring.backends import fail
 from dynamop.engine import keychain
 from dynamop.engine.databases.urls import url_of
 from dynamop.engine.job_files import load_job_file, save_job_file
-from dynamop.engine.passwords import expanded_sql
+from dynamop.engine.passwords import expanded_sql, without_passwords
 from dynamop.engine.piping.addresses import parse_address
 from dynamop.engine.specs import SourceSpec
 from dynamop.model.errors import DynamopError
@@ -68,6 +68,7 @@ def test_each_spelling_is_read_and_saved_without_its_password(text, password, mo
     assert save_job_file(pipe(text), "job.yaml") == ["DYNAMOP_PASSWORD"]
     assert "s3cret" not in Path("job.yaml").read_text()
     monkeypatch.setenv("DYNAMOP_PASSWORD", password)
+    assert without_passwords(pipe(text))[1] == {"DYNAMOP_PASSWORD": password}
     monkeypatch.setenv("WHOLE", text)
     keychain.set_secret("db", text)
     for spelling in (text, load_job_file("job.yaml").sources[0].input, "${env:WHOLE}", "keyring://db"):

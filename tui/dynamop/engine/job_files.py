@@ -172,7 +172,8 @@ def load_job_file(path: str | Path, may_enter_folder: bool = False) -> Spec:
     name = _value(inspect.StrType(), "command", command) if command else ""
     if name not in _COMMANDS:
         next_step = did_you_mean(name, _COMMANDS, f"Write command: and one of {', '.join(_COMMANDS)}")
-        raise (command or root).error("it names no command", next_step)
+        cause = f"there is no command {shorten(name)}" if name else "it names no command"
+        raise (command or root).error(cause, next_step)
     spec: Spec = _struct(_COMMANDS[name], root, given)
     salt = getattr(spec, "salt", None)
     if salt and REFERENCE.fullmatch(salt):

@@ -21,6 +21,7 @@ _FLAGS = re.IGNORECASE | re.VERBOSE | re.DOTALL
 _PASSWORD = r"(?:password|passwd|pwd|passphrase)"
 _KEY = rf"(?<!/)(?:{_PASSWORD}|token|secret|odbc_connect|signature|(?:account|access|api)_?key)"
 _URL_PARAMETER = rf"[?&](?:[\w-]*{_KEY}|sig)=([^&]+)"
+_is_url = re.compile(r"(?:\w+:)?[\w+]+://").match
 _BEFORE_HOST = r"^(?:ora|oracle|pg|mssql):[^/=:]+[/:](?!//)(.+)@"
 
 # A string, a quoted name, or a comment. The last group to match is its content.
@@ -77,7 +78,7 @@ def _spans(patterns: Iterable[str], text: str, offset: int = 0) -> list[Span]:
 
 
 def _in_address(text: str) -> list[Span]:
-    if re.match(r"(?:\w+:)?[\w+]+://", text):
+    if _is_url(text):
         return _spans((r"://[^:/\s]*:(.+)@", _URL_PARAMETER, rf";{_KEY}=([^;]+)"), text)
     bare = "[^;]+" if ";" in text else r"\S+"
     return _spans((rf"{_KEY}\s*=\s*({QUOTED}|{bare})", _BEFORE_HOST), text)
@@ -119,6 +120,18 @@ def replace_passwords(
     return "".join([*parts, text[done:]])
 
 
+def unquoted(value: str) -> str:
+    """The value of a Key=Value pair."""
+    if re.fullmatch(QUOTED, value, re.VERBOSE):
+        return value[1:-1].replace(value[-1] * 2, value[-1])
+    return value.strip()
+
+
+def as_meant(password: str, address: str) -> str:
+    """Without the quotes or escapes that it was typed with in that address."""
+    return unquote(password) if _is_url(address) else unquoted(password)
+
+
 def hidden(text: str) -> str:
     return replace_passwords(text, lambda _: "***")
 
@@ -135,20 +148,24 @@ def without_passwords(spec: S) -> tuple[S, dict[str, str]]:
     names = (f"DYNAMOP_PASSWORD{f'_{n}' if n > 1 else ''}" for n in itertools.count(1))
     unused = (name for name in names if f"{name}}}" not in repr(spec))
 
-    def stand_in(password: str) -> str:
-        if REFERENCE.fullmatch(password.strip().strip("'\"")):
-            return password
+    def stand_in(typed: str, password: str) -> str:
+        if REFERENCE.fullmatch(password):
+            return typed
         if password not in variables:
             variables[password] = next(unused)
         return f"${{env:{variables[password]}}}"
 
-    def in_sql(sql: str) -> str:
-        return replace_passwords(sql, lambda typed: stand_in(typed.replace("''", "'")), _in_sql)
+    def in_address(address: str) -> str:
+        masked = REFERENCE.sub("x", address)
+        return replace_passwords(address, lambda typed: stand_in(typed, as_meant(typed, masked)))
 
-    sources = [replace(end, input=replace_passwords(end.input, stand_in)) for end in spec.sources]
+    def in_sql(sql: str) -> str:
+        return replace_passwords(sql, lambda typed: stand_in(typed, typed.replace("''", "'")), _in_sql)
+
+    sources = [replace(end, input=in_address(end.input)) for end in spec.sources]
     stored = replace(
         spec,
-        sinks=tuple(replace(end, output=replace_passwords(end.output, stand_in)) for end in spec.sinks),
+        sinks=tuple(replace(end, output=in_address(end.output)) for end in spec.sinks),
         duck_init=tuple(map(in_sql, spec.duck_init)),
         sources=tuple(replace(end, query=end.query and in_sql(end.query)) for end in sources),
         sql=spec.sql and in_sql(spec.sql),

@@ -2,7 +2,6 @@
 
 import hashlib
 import posixpath
-from collections.abc import Callable
 from typing import Literal
 
 import msgspec
@@ -11,6 +10,7 @@ from msgspec import Struct
 from dynamop.files.columns import ColumnTyping
 from dynamop.files.formats import open_file
 from dynamop.files.many import ManyReader
+from dynamop.files.shelf import Shelf
 from dynamop.files.stores import Store
 from dynamop.model.errors import DynamopError, os_errors
 
@@ -76,12 +76,11 @@ class PartsReader(ManyReader):
     def __init__(self, folder: str, manifest: Manifest, typing: ColumnTyping, store: Store) -> None:
         self.manifest, self._store = manifest, store
         self.parts = {posixpath.join(folder, part.name): part for part in manifest.parts}
-        with os_errors(f"Cannot read {folder}"):
-            found = {path.removeprefix(folder).lstrip("/") for path in store.find(folder)}
-        names = [part.name for part in manifest.parts]
-        _refuse_any(folder, [name for name in names if name not in found], "{} is missing".format)
-        unlisted = sorted(name for name in found.difference(names) if name.startswith("part-"))
-        _refuse_any(folder, unlisted, f"{{}} is not in its {MANIFEST}".format)
+        found, listed = set(Shelf(store, folder).names()), {part.name for part in manifest.parts}
+        _refuse_any(folder, listed - found, "is missing")
+        _refuse_any(
+            folder, {it for it in found - listed if it.startswith("part-")}, f"is not in its {MANIFEST}"
+        )
         name = posixpath.basename(folder.rstrip("/"))
         super().__init__(name, list(self.parts), lambda path: open_file(path, typing, store), typing)
         self.count = manifest.items
@@ -93,20 +92,19 @@ class PartsReader(ManyReader):
         self.count = self.manifest.items
 
 
-def _refuse_any(folder: str, names: list[str], cause: Callable[[str], str]) -> None:
+def _refuse_any(folder: str, names: set[str], fault: str) -> None:
     if names:
-        more = f", and {len(names) - 1:,} more" if names[1:] else ""
-        raise DynamopError(f"Cannot read {folder}", cause(names[0]) + more, _COPY_AGAIN)
+        more = f", and {len(names) - 1:,} more" if len(names) > 1 else ""
+        raise DynamopError(f"Cannot read {folder}", f"{min(names)} {fault}{more}", _COPY_AGAIN)
 
 
 def is_unfinished(store: Store, folder: str) -> bool:
-    with os_errors(f"Cannot read {folder}"):
-        return bool(store.find(posixpath.join(folder, UNFINISHED)))
+    return bool(Shelf(store, posixpath.join(folder, UNFINISHED)).names())
 
 
 def open_parts(path: str, typing: ColumnTyping, store: Store) -> PartsReader | None:
     """`path` is a folder or its manifest. None if it is no folder of parts."""
-    folder = posixpath.dirname(path) or "." if posixpath.basename(path) == MANIFEST else path
+    folder = (posixpath.dirname(path) or ".") if posixpath.basename(path) == MANIFEST else path
     if manifest := read_manifest(store, folder):
         return PartsReader(folder, manifest, typing, store)
     if is_unfinished(store, folder):

@@ -1,5 +1,6 @@
 """A folder on a disk or in S3 that several machines share. Each file appears whole and durable."""
 
+import glob
 import os
 import posixpath
 import secrets
@@ -29,7 +30,8 @@ class Shelf:
     def names(self) -> list[str]:
         """In order, at any depth, without hidden files."""
         with os_errors(f"Cannot read {self.path}"):
-            found = self.store.find(self.path + "/")
+            # S3 has no folders, so a * or [ in the path would make it a pattern.
+            found = self.store.find(f"{glob.escape(self.path)}/**" if is_s3(self.path) else f"{self.path}/")
         names = (path.removeprefix(self.path + "/") for path in found)
         return sorted(name for name in names if not posixpath.basename(name).startswith("."))
 

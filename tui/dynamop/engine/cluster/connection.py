@@ -26,17 +26,10 @@ _CONNECT_SECONDS = 10
 @contextlib.contextmanager
 def _local_process(workers: int, folder: Path) -> Iterator[subprocess.Popen[bytes]]:
     scratch = folder / "scratch"
+    command = [sys.executable, "-P", "-Wignore", "-m", f"{__package__}.local", str(workers), str(scratch)]
     with open(folder / "cluster.log", "ab") as log:
         process = subprocess.Popen(
-            [
-                sys.executable,
-                "-P",
-                "-Wignore",
-                "-m",
-                "dynamop.engine.cluster.local",
-                str(workers),
-                str(scratch),
-            ],
+            command,
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             stderr=log,

@@ -75,12 +75,10 @@ class Coordinator:
         if is_new and self._plan.changed:
             path = shared.path if self._plan.spec.shared else _IN_THE_JOB_FOLDER
             write_atomically(folder.shared_backup_note, os.fsencode(path))
-        with os_errors(f"Cannot write {folder.rejects_path}"):
-            if (
-                folder.rejects_path.exists()
-                and folder.rejects_path.stat().st_size > self._ledger.rejects_size
-            ):
-                os.truncate(folder.rejects_path, self._ledger.rejects_size)
+        rejects, accepted = folder.rejects_path, self._ledger.rejects_size
+        with os_errors(f"Cannot write {rejects}"):
+            if rejects.exists() and rejects.stat().st_size > accepted:
+                os.truncate(rejects, accepted)
 
     def fail(self, error: Exception) -> None:
         if self._round:

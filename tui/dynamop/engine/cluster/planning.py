@@ -64,10 +64,7 @@ def _obstacle(plan: Plan) -> tuple[str, str] | None:
         if moving and may_change(spec.steps, moving):
             return "an item could move on in the index, and be updated twice", "Use --filter, not --index"
     if spec.cluster != LOCAL and not spec.shared and not parts_sink(plan):
-        return (
-            "its workers have nowhere to keep backups and rejects",
-            "Add --shared FOLDER or s3://BUCKET/KEY",
-        )
+        return "workers have nowhere to keep backups and rejects", "Add --shared FOLDER or s3://BUCKET/KEY"
     return None
 
 

@@ -36,10 +36,8 @@ def _failure(error: BaseException) -> DynamopError:
     if (kind := type(error).__name__) == "KilledWorker":
         cause, next_step = "worker after worker died on one task", "Check their memory and logs, and resume"
     elif isinstance(error, OSError | asyncio.CancelledError) or "Cancelled" in kind or "Closed" in kind:
-        cause, next_step = (
-            "the scheduler was lost",
-            "Start it again, and resume (with --cluster, if it moved)",
-        )
+        cause = "the scheduler was lost"
+        next_step = "Start it again, and resume (with --cluster, if it moved)"
     else:
         cause = f"Dask could not run a task ({kind})"
         next_step = "Install the same Python, Dask and dynamop on the scheduler and every worker"

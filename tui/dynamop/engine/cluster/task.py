@@ -172,10 +172,8 @@ class Attempt:
                 journal = await asyncio.to_thread(SharedJournal, path, shared, task.share, self._name)
                 plan.checkpoint.needs_recount = journal.has_earlier
             job = self._job = Job(plan, share=self._line.share)
-            job.run.workers.count, outcome.usage = (
-                0,
-                job.checkpoint.usage,
-            )  # Dask has a process for each core.
+            job.run.workers.count = 0  # Dask has a process for each core.
+            outcome.usage = job.checkpoint.usage
             if journal:
                 job.run.journals[plan.folder.backup_path.name] = journal
             self._obey()
@@ -196,9 +194,8 @@ class Attempt:
         task, spec, outcome = self.task, job.plan.spec, self._outcome
         before, counts, rejects, part = task.start.counts, job.checkpoint.counts, None, None
         if counts.rejected > before.rejected:
-            shared.take(
-                str(job.folder.rejects_path), rejects := f"rejects/{task.share:06}-{self._name}.jsonl"
-            )
+            rejects = f"rejects/{task.share:06}-{self._name}.jsonl"
+            shared.take(str(job.folder.rejects_path), rejects)
         if drafts and isinstance(spec, ExportSpec) and counts.written > before.written:
             name = f"{task.share:06}-{before.written:015}-{self._name}-{os.path.basename(spec.output)}"
             part = Part(name, counts.written - before.written, *measure(DISK, spec.output))

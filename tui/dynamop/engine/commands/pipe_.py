@@ -5,7 +5,7 @@ from functools import partial
 
 from dynamop.engine.passwords import without_passwords
 from dynamop.engine.piping.addresses import full_path, parse_address
-from dynamop.engine.piping.ends import Inlet, Outlet, check_ends
+from dynamop.engine.piping.ends import Inlet, Outlet, check_cursor, check_ends
 from dynamop.engine.piping.incremental import Increment
 from dynamop.engine.piping.reading import Reading
 from dynamop.engine.piping.writing import Writing, takes_columns
@@ -24,7 +24,7 @@ _FOLDER = "the folder that it ran in"
 
 
 async def prepare(plan: Plan, spec: PipeSpec) -> None:
-    plan.spec, variables = without_passwords(spec)
+    plan.spec, plan.passwords = without_passwords(spec)
     # Relative paths are inside connection strings and SQL, so a resumed job goes by the first run's folder.
     folder = plan.subjects[_FOLDER] = plan.folder.record.subjects[_FOLDER] if plan.folder else os.getcwd()
     inlets = [Inlet(end, parse_address(end.input, folder)) for end in spec.sources]
@@ -71,14 +71,16 @@ async def prepare(plan: Plan, spec: PipeSpec) -> None:
             cause = "this job keeps rows in its folder, which a cursor cannot carry"
             raise UsageError("Cannot use --start-key", cause, "Use dynamop resume")
     plan.hides_cursor |= len(inlets) > 1 and any(step.name in ANONYMISING for step in spec.steps)
-    if variables:
-        plan.facts.append(("Password", f"not stored. To resume, export it as {' and '.join(variables)}"))
+    if plan.passwords:
+        plan.facts.append(("Password", f"not stored. To resume, export it as {' and '.join(plan.passwords)}"))
     sources = " + ".join(inlet.name for inlet in inlets) or "SQL"
     plan.title = f"pipe {sources} → {' + '.join(writing.branches.names)}" + " (dry run)" * spec.dry_run
     plan.done_verb = "would be written" if spec.dry_run else "written"
 
 
 def _increment(plan: Plan, spec: PipeSpec, folder: str) -> Increment | None:
+    if not plan.folder:
+        check_cursor(spec)
     if not (spec.cursor and spec.state):
         return None
     increment = Increment(spec.cursor, full_path(spec.state, folder), spec.overlap)

@@ -2,9 +2,8 @@
 
 import re
 from typing import Any
-from urllib.parse import unquote
 
-from dynamop.engine.passwords import QUOTED, REFERENCE, expanded, replace_passwords
+from dynamop.engine.passwords import QUOTED, as_meant, expanded, replace_passwords, unquoted
 from dynamop.engine.piping.addresses import Address
 from dynamop.model.errors import UsageError, import_extra
 
@@ -27,12 +26,6 @@ _LIBPQ = {
 _PAIR = rf"\s*([A-Za-z][\w ]*?)\s*=\s*({QUOTED}|[^%s]*)\s*(?:;+|(?<=\s)|$)\s*"
 
 
-def _unquoted(value: str) -> str:
-    if re.fullmatch(QUOTED, value, re.X):
-        return value[1:-1].replace(value[-1] * 2, value[-1])
-    return value.strip()
-
-
 def _from_pairs(sa: Any, kind: str, text: str) -> Any:
     if kind == "ora" and (easy := re.fullmatch(r"([^/=]+)/(.+)@(.+)", text)):
         text = "User={};Password={};Server={}".format(*easy.groups())
@@ -42,7 +35,7 @@ def _from_pairs(sa: Any, kind: str, text: str) -> Any:
     while text:
         if not (match := pair.match(text)):
             raise ValueError
-        key, value, text = match[1].lower().replace(" ", ""), _unquoted(match[2]), text[match.end() :]
+        key, value, text = match[1].lower().replace(" ", ""), unquoted(match[2]), text[match.end() :]
         if key in _PART_OF:
             parts[_PART_OF[key]] = value
         elif key == "searchpath":
@@ -66,8 +59,7 @@ def url_of(address: Address, secrets: set[str]) -> Any:
     is_url = re.match(r"[\w+]+://", address.rest)
 
     def set_aside(typed: str) -> str:
-        plain = unquote(typed) if is_url and not REFERENCE.fullmatch(typed) else _unquoted(typed)
-        passwords[token := f"PASSWORD{len(passwords)}X"] = expanded(plain)
+        passwords[token := f"PASSWORD{len(passwords)}X"] = expanded(as_meant(typed, address.rest))
         secrets.update((typed, passwords[token]))
         return token
 

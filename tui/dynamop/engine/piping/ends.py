@@ -84,7 +84,6 @@ def check_ends(spec: PipeSpec, inlets: list[Inlet], outlets: list[Outlet], folde
     if spec.duck_init and not (spec.sql or any(end.kind == "duck" for end in sources + outputs)):
         raise _refusal("--duck-init is for --sql and duck:", "Leave it out")
     _check_files(spec, sources, outputs, folder)
-    _check_cursor(spec)
 
 
 def _check_files(spec: PipeSpec, sources: list[Address], outputs: list[Address], folder: str) -> None:
@@ -101,7 +100,7 @@ def _check_files(spec: PipeSpec, sources: list[Address], outputs: list[Address],
             raise _refusal("an output is one of the inputs", "Write somewhere else, or use dynamop transform")
 
 
-def _check_cursor(spec: PipeSpec) -> None:
+def check_cursor(spec: PipeSpec) -> None:
     if bool(spec.cursor) != bool(spec.state):
         raise _refusal("--cursor and --state go together", "Give both")
     if spec.overlap and not spec.cursor:

@@ -51,9 +51,7 @@ class _OpenPart:
 
 def write_parts(plan: Plan, path: str, options: WriteOptions, key_names: tuple[str, ...]) -> str:
     name = output_format(path.rstrip("/"), options)
-    ending = (
-        "." + ("jsonl" if name == "dynamodb" else name) + (".gz" if path.lower().endswith(".gz/") else "")
-    )
+    ending = f".{'jsonl' if name == 'dynamodb' else name}{'.gz' if path.lower().endswith('.gz/') else ''}"
     folder, spec = PartsFolder(store_for(plan, path), path, ending), plan.spec
     sink, shown = PartsSink(plan, folder, replace(options, format=name), key_names), short_path(path)
     if not plan.folder and (existing := folder.check(appends=spec.start_key is not None)):
@@ -61,8 +59,10 @@ def write_parts(plan: Plan, path: str, options: WriteOptions, key_names: tuple[s
             sink.earlier = existing.parts
         else:
             plan.warnings.append(f"{shown} exists. Its parts are kept until the new ones are all written.")
-    is_as_read = isinstance(spec, ExportSpec) and not (plan.has_steps or spec.item_key or spec.start_key)
-    if is_as_read and not spec.selection.index and name in ("jsonl", "json", "dynamodb"):  # type: ignore[attr-defined]
+    is_of_table = isinstance(spec, ExportSpec) and not (
+        spec.item_key or spec.start_key or spec.selection.index
+    )
+    if is_of_table and not plan.has_steps and name in ("jsonl", "json", "dynamodb"):
         sink.unique_by = tuple(map(str, plan.tables[0].schema.primary.keys))
     plan.pipeline.sinks.append(sink)
     plan.facts.append(("Writes", f"{shown}, as parts of {name}"))
