@@ -1,5 +1,6 @@
 """The demo's emulator: moto, in a child process so that it does not hold up the screen."""
 
+import base64
 import os
 import sys
 import threading
@@ -10,6 +11,12 @@ from moto.moto_server.werkzeug_app import create_backend_app
 from werkzeug.serving import make_server
 
 from dynamop.dynamo.demo_data import tables
+from dynamop.model.values import Value
+
+
+def _as_stored(value: Value) -> Value:
+    """moto keeps binary as bytes, and would encode text a second time in some replies."""
+    return {"B": base64.b64decode(value["B"])} if "B" in value else value
 
 
 def _serve(descriptor: int) -> None:
@@ -24,7 +31,7 @@ def _serve(descriptor: int) -> None:
         client.post("/", json=definition, headers=headers, content_type="application/x-amz-json-1.0")
         name = definition["TableName"]
         for item in items:  # Straight into the backend: through HTTP it would take seconds.
-            backend.put_item(name, item)
+            backend.put_item(name, {key: _as_stored(value) for key, value in item.items()})
         if ttl:
             backend.update_time_to_live(name, {"Enabled": True, "AttributeName": ttl})
     # moto's tables are not safe to read and write at once, so it takes one request at a time.
