@@ -4,7 +4,6 @@ from decimal import Decimal
 from pathlib import Path
 
 import pytest
-import xlsxwriter
 from boto3.dynamodb.conditions import Attr
 
 import dynamop
@@ -125,19 +124,12 @@ def test_commands_point_the_way(cli, table):
     assert '"status":"dead"' in cli("get", "-t", table, "--item-key", '{"sku":"b"}').out
 
 
-def test_number_cells_in_a_text_key_are_pointed_out(table):
-    with xlsxwriter.Workbook("in.xlsx") as book:
-        cells = book.add_worksheet()
-        cells.write("A1", "sku")
-        cells.write("A2", 123, book.add_format({"num_format": "00000"}))
-    assert "number cells" in jobs.plan(ImportSpec(table=table.name, input="in.xlsx")).warnings[0]
-
-
 @pytest.mark.parametrize(
     ("text", "words"),
     [
         ("sku;cost\nx;1.234,50\ny;5,00 €\n", "because of '5,00 €'"),
         ("sku;cost\nv;1\nw;2\nx;1.234,50\ny;5,00 €\n", "because of '5,00 €'"),
+        ("sku,cost\nx,1\ny,2\nTotal,3\n", "looks like a total"),
         ("sku,Price\nx,1\n", "--rename Price=price"),
         ("sku,price\n,1\nx,cheap\ny,1\n", "2 of the first 3 records will be rejected. Line 2:"),
     ],

@@ -114,3 +114,7 @@ def test_a_file_that_is_wrong_as_a_whole_is_refused(content, cause):
 
 def test_a_named_encoding():
     assert read(save("in.json", '{"id":"größe"}'.encode("cp1252")), encoding="cp1252") == [{"id": "größe"}]
+
+
+def test_a_byte_order_mark_is_passed_over_when_the_encoding_is_named():
+    assert read(save("in.jsonl", '\ufeff{"id":"a"}\n'), encoding="utf-8") == [{"id": "a"}]

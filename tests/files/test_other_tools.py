@@ -125,7 +125,6 @@ def test_from_openpyxl():
     book["Empty"].append(["=1+1", "#N/A"])
     book.save("a.xlsx")
     assert Read("a.xlsx").items == result.items
-    assert "formulas with no result" in Read("a.xlsx").warnings[0]
 
     book["Empty"].append(["id"])
     book["Empty"].append(["other"])
@@ -133,6 +132,7 @@ def test_from_openpyxl():
     with pytest.raises(DynamopError, match="--sheet"):
         Read("a.xlsx")
     assert read("a.xlsx", sheet="Empty") == [{"id": "other"}]
+    assert "formulas with no result" in Read("a.xlsx", sheet="Empty").warnings[0]
 
     book["Empty"]["XFD1048576"] = 1
     book.save("a.xlsx")
@@ -156,3 +156,21 @@ def test_a_cut_or_foreign_file_is_refused(name):
     for content in (Path(name).read_bytes()[:-40], b"id,v\na,1\n", b""):
         with pytest.raises(DynamopError, match=r"it is not .* damaged"):
             Read(save(name, content))
+
+
+def test_a_number_shown_as_a_code_keeps_its_zeros():
+    book = openpyxl.Workbook()
+    sheet = book.create_sheet("Second")
+    rows = [
+        [("id", ""), ("zip", ""), ("ssn", ""), ("price", "")],
+        [(123, "00000"), (1234, "00000"), (1_02_0003, r"000\-00\-0000"), (7, "0.00")],
+        [(124, ""), (9_021_000, "00000"), ("none", r"000\-00\-0000"), (8.5, "0")],
+    ]
+    for line, row in enumerate(rows, 3):
+        for column, (value, pattern) in enumerate(row, 2):
+            sheet.cell(line, column, value).number_format = pattern or "General"
+    book.save("in.xlsx")
+    assert read("in.xlsx") == [
+        {"id": "00123", "zip": "01234", "ssn": "001-02-0003", "price": 7},
+        {"id": "124", "zip": "9021000", "ssn": "none", "price": Decimal("8.5")},
+    ]

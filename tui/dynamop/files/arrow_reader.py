@@ -198,7 +198,7 @@ class ArrowReader(FileReader):
             self._typing.options.type or any(TYPE_KEY in (field.metadata or {}) for field in schema)
         )
         if len(kept) < len(schema):
-            self.warnings = ["A column with no name of its own, like pandas' index, is left out."]
+            self.warn("A column with no name of its own, like pandas' index, is left out.")
 
     def _values(self, batch: Any) -> list[list[Any]]:
         return [batch.column(name).cast(cast).to_pylist() for name, cast in (self._casts or {}).items()]

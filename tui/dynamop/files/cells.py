@@ -46,7 +46,7 @@ def split_header(header: str) -> tuple[str, str | None]:
     return (unguarded(match[1]), match[2]) if match else (header.strip(), None)
 
 
-def _text(text: str) -> Value:
+def as_text(text: str) -> Value:
     return {"S": text}
 
 
@@ -85,7 +85,7 @@ def _guarded(parse: Parser, text: str) -> Value:
     return parse(unguarded(text))
 
 
-_PARSERS = {"S": _text, "N": _point_number, "B": _binary, "BOOL": _boolean, "JSON": _json}
+_PARSERS = {"S": as_text, "N": _point_number, "B": _binary, "BOOL": _boolean, "JSON": _json}
 
 
 def parser(kind: str, decimal_comma: bool = False, is_guarded: bool = False) -> Parser:

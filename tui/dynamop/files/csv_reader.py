@@ -1,21 +1,21 @@
 """CSV and TSV as people save them."""
 
 import csv
-import io
 import itertools
 from collections.abc import Iterator
 from contextlib import suppress
 from typing import Any
 
 from dynamop.files.columns import ColumnTyping
-from dynamop.files.grid import ROWS_SEARCHED, BrokenRow, GridReader, Row, Rows, find_header
+from dynamop.files.grid import ROWS_SEARCHED, BrokenRow, GridReader, Row, Rows, cells_of, find_header
 from dynamop.files.input import Input
 from dynamop.files.records import MAX_RECORD_BYTES
 from dynamop.model.errors import UsageError
 
 MAX_CELL_CHARACTERS = 4_000_000  # Holds any legal value, however it is escaped.
 _DELIMITERS = ",;\t|"
-_BATCH_ROWS = 4000
+_QUOTE = ord('"')
+_BATCH_ROWS, _BATCH_BYTES = 4000, 1 << 20
 
 
 class CsvReader(GridReader):
@@ -26,11 +26,17 @@ class CsvReader(GridReader):
         if asked and (len(asked) != 1 or asked in '"\r\n'):
             raise UsageError("Cannot use that delimiter", "it must be one character", "Try ';' or tab")
         self._asked, self._is_tsv = asked, is_tsv
-        self._dialect: dict[str, Any] = {}
         csv.field_size_limit(max(csv.field_size_limit(), MAX_CELL_CHARACTERS))
 
+    def check(self) -> None:
+        try:
+            super().check()
+        except UnicodeError:
+            self.input.check_text(self._typing.options.encoding)  # It names the line and the flag.
+            raise
+
     def prepare(self) -> None:
-        head = next(self._blocks(), [])
+        head = list(map(bytes.decode, next(self._blocks(), [])))
         if "\0\0\0" in "".join(head[:1]):
             raise self.input.error("it is not text", "Give a CSV file, or name its encoding with --encoding")
         if "".join(head[:2]).lstrip().replace("\n", "").replace(" ", "").startswith(('{"', "[{", "<?xml")):
@@ -42,7 +48,7 @@ class CsvReader(GridReader):
         first = self._first_rows(head, delimiter)
         header = first[find_header(first, self._typing)[0]][1] if first else []
         is_spaced = len(header) > 1 and all(cell.startswith(" ") for cell in header[1:])
-        self._dialect = {"delimiter": delimiter, "skipinitialspace": is_spaced}
+        self._dialect = csv.reader((), delimiter=delimiter, skipinitialspace=is_spaced, strict=True).dialect
         self._typing.delimiter = delimiter
 
     @staticmethod
@@ -65,66 +71,73 @@ class CsvReader(GridReader):
         is_even = sum(len(cells) == width for _, cells in rows[at:]) > 0.7 * len(rows[at:])
         return has_keys, width > 1, is_even, -at, width
 
-    def _blocks(self) -> Iterator[list[str]]:
+    def _blocks(self) -> Iterator[list[bytes]]:
         """Whole lines, whatever ends them."""
-        rest, line = "", 1
-        for text in self.input.text(self._typing.options.encoding):
+        rest, line = b"", 1
+        for chunk in self.input.utf8(self._typing.options.encoding):
             if len(rest) > MAX_RECORD_BYTES:
-                cause = f"line {line:,} is over {MAX_RECORD_BYTES:,} characters long"
+                cause = f"line {line:,} is over {MAX_RECORD_BYTES:,} bytes long"
                 raise self.input.error(cause, "Check that it is a CSV file")
-            if "\n" not in text and "\r" not in text:
-                rest += text
+            if b"\n" not in chunk and b"\r" not in chunk:
+                rest += chunk
                 continue
-            lines = io.StringIO(rest + text, newline="").readlines()
-            rest = "" if lines[-1].endswith("\n") else lines.pop()
+            lines = (rest + chunk).splitlines(keepends=True)
+            rest = b"" if lines[-1].endswith(b"\n") else lines.pop()
             line += len(lines)
             if lines:
                 yield lines
         if rest:
-            yield io.StringIO(rest, newline="").readlines()
+            yield rest.splitlines(keepends=True)
 
     def rows(self) -> Iterator[Rows]:
-        block: list[str] = []
-        block_end = size = 0
+        """A line without quotes is left whole, to be split by whichever process needs its cells."""
+        line = size = 0
 
-        def blocks() -> Iterator[list[str]]:
-            nonlocal block, block_end, size
+        def blocks() -> Iterator[list[bytes]]:
+            nonlocal size
             for block in self._blocks():
-                block_end, size = block_end + len(block), size + sum(map(len, block))
+                size += sum(map(len, block))
                 if size > 2 * MAX_RECORD_BYTES:
-                    cause = f"the row on line {line:,} is over {MAX_RECORD_BYTES:,} characters long"
+                    cause = f"the row on line {line:,} is over {MAX_RECORD_BYTES:,} bytes long"
                     raise self.input.error(cause, "Check its quotes")
                 yield block
 
-        reader = csv.reader(itertools.chain.from_iterable(blocks()), strict=True, **self._dialect)
+        texts = itertools.chain.from_iterable(blocks())
+        delimiter, is_spaced = self._dialect.delimiter, self._dialect.skipinitialspace
         lines: list[int] = []
         rows: list[Any] = []
-        line = 1
-        while True:
-            try:
-                for cells in reader:
-                    if cells and (cells[0].strip() or "".join(cells).strip()):
-                        lines.append(line)
-                        rows.append(cells)
-                    line = reader.line_num + 1
-                    if line > block_end or len(rows) >= _BATCH_ROWS or size > 1 << 20:
-                        yield lines, rows, self.input.fraction
-                        lines, rows, size = [], [], 0
-                break
-            except csv.Error as error:
-                if reader.line_num > line:  # Nobody can tell where the next row starts.
-                    cause = f"a quote that opens on line {line:,} is not closed where its cell ends"
-                    raise self.input.error(cause, 'Close it, and write a quote in a cell as ""') from None
+        row: Any
+        for text in texts:
+            line += 1
+            if _QUOTE in text or is_spaced or len(text) > MAX_CELL_CHARACTERS:
+                row, taken = self._parsed(text, texts, line)
+            else:
+                row, taken = text.rstrip(b"\r\n"), 1
+            if text[:1].isalnum() or type(row) is BrokenRow or "".join(cells_of(delimiter, row)).strip():
                 lines.append(line)
-                rows.append(self._mended(block[line - 1 - block_end], error))
-                line += 1
+                rows.append(row)
+            line += taken - 1
+            if len(rows) >= _BATCH_ROWS or size > _BATCH_BYTES:
+                yield lines, rows, self.input.fraction
+                lines, rows, size = [], [], 0
         yield lines, rows, self.input.fraction
+
+    def _parsed(self, text: bytes, later: Iterator[bytes], line: int) -> tuple[list[str] | BrokenRow, int]:
+        """The row that starts with this text, and how many lines it takes."""
+        reader = csv.reader(map(bytes.decode, itertools.chain((text,), later)), self._dialect)
+        try:
+            return next(reader), reader.line_num
+        except csv.Error as error:
+            if reader.line_num > 1:  # Nobody can tell where the next row starts.
+                cause = f"a quote that opens on line {line:,} is not closed where its cell ends"
+                raise self.input.error(cause, 'Close it, and write a quote in a cell as ""') from None
+            return self._mended(text.decode().rstrip("\r\n"), error), 1
 
     def _mended(self, text: str, error: csv.Error) -> list[str] | BrokenRow:
         if "field limit" in str(error):
             return BrokenRow(f"a cell is over {MAX_CELL_CHARACTERS:,} characters long")
-        if self._dialect["delimiter"] == "\t" and text.count('"') % 2 == 0:
-            return text.rstrip("\r\n").split("\t")  # Many programs never quote TSV.
+        if self._dialect.delimiter == "\t" and text.count('"') % 2 == 0:
+            return text.split("\t")  # Many programs never quote TSV.
         row = BrokenRow('a quoted cell does not end at its closing quote; write a quote in a cell as ""')
-        row.text = text.rstrip("\r\n")
+        row.text = text
         return row

@@ -1,11 +1,13 @@
 """Rows of text cells under a header, as CSV and workbooks have them."""
 
 import itertools
+import re
 from collections.abc import Iterator, Sequence
 from functools import partial
+from operator import itemgetter
 from typing import Any
 
-from dynamop.files.cells import Parser, split_header
+from dynamop.files.cells import Parser, as_text, split_header
 from dynamop.files.columns import ColumnTyping
 from dynamop.files.input import Input
 from dynamop.files.records import Batch, FileReader, encoded
@@ -18,6 +20,10 @@ ROWS_SEARCHED = 50  # For the header.
 
 Row = tuple[int, list[str]]  # The line that it starts on, and its cells.
 Rows = tuple[list[int], list[Any], float]  # Lines, rows that are not blank, and the fraction read.
+Fields = Sequence[
+    tuple[str, Parser | None]
+]  # Without a parser it is left out; without a name, it must be blank.
+_is_total = re.compile(r"\s*(?:Grand )?Totals?:?\s*").fullmatch
 
 
 class BrokenRow(BadItem):
@@ -26,13 +32,17 @@ class BrokenRow(BadItem):
     text = ""
 
 
-def item_from_row(fields: Sequence[tuple[str, Parser | None]], row: list[str]) -> bytes:
-    """A field without a parser is left out, and one without a name must be blank."""
-    item = {}
+def cells_of(delimiter: str, row: Any) -> Any:
+    """A row is its cells, a line that is not yet split into them, or a BrokenRow."""
+    return row.decode().split(delimiter) if type(row) is bytes else row
+
+
+def item_from_row(fields: Fields, delimiter: str, record: Any) -> bytes:
+    item, row = {}, cells_of(delimiter, record)
     try:
         for (name, parse), cell in zip(fields, row, strict=False):
             if parse and cell and not cell.isspace():
-                item[name] = parse(cell)
+                item[name] = {"S": cell} if parse is as_text else parse(cell)
     except BadItem as error:
         raise BadItem(f"{shorten(name)}: {error}") from None
     if "" in item or (len(row) > len(fields) and "".join(row[len(fields) :]).strip()):
@@ -75,40 +85,49 @@ class GridReader(FileReader):
     def check(self) -> None:
         self.input.rewound()
         self.prepare()
-        warnings = self._read_header()
+        self._read_header()
         typing = self._typing
-        if not typing.is_surveyed and (short := self._survey()):
-            warnings.append(f"{self.name} has {plural(short, 'row')} with fewer cells than its header.")
+        if not typing.is_surveyed:
+            self._survey()
         decided = typing.decide(self._headers)
         fields: list[tuple[str, Parser | None]] = [(column.name, parse) for column, parse in decided]
         if decided and not decided[0][0].name and decided[0][0].type == "N":
             fields[0] = ("", None)
-            warnings.append("The first column has numbers and no name, like pandas' index. It is left out.")
+            self.warn("The first column has numbers and no name, like pandas' index. It is left out.")
         self.columns = [column for column, _ in decided if column.name]
-        self.warnings = [*self.warnings, *warnings, *typing.doubts(self.columns)]
-        self._fields, self.convert, self._is_checked = fields, partial(item_from_row, fields), True
+        self.warnings = [*self.warnings, *typing.doubts(self.columns)]
+        self._fields, self._is_checked = fields, True
+        self.convert = partial(item_from_row, fields, typing.delimiter)
 
-    def _survey(self) -> int:
-        """Show every cell to the typing, but for rows that will be rejected. Returns how many are short."""
+    def _cells(self, rows: list[Any]) -> list[Any]:
+        return list(map(cells_of, itertools.repeat(self._typing.delimiter), rows))
+
+    def _survey(self) -> None:
+        """Show every cell to the typing, but for rows that will be rejected."""
         names = [name for name, _ in self._headers]
         width, keys = len(names), self._typing.key_positions(names)
         self.count = short = 0
-        for _, rows, _ in self._body():
-            self.count += len(rows)
-            good = [
-                r for r in rows if type(r) is list and (len(r) <= width or not "".join(r[width:]).strip())
-            ]
+        last = [""]
+        for _, records, _ in self._body():
+            self.count += len(records)
+            rows = [row for row in self._cells(records) if type(row) is list]
+            if set(map(len, rows)) != {width}:
+                short += sum(len(row) < width for row in rows)
+                rows = [row + [""] * (width - len(row)) for row in rows if not "".join(row[width:]).strip()]
             for at in keys:
-                good = [row for row in good if len(row) > at and row[at].strip()]
-            short += sum(len(row) < width for row in good)
-            for header, cells in zip(self._headers, itertools.zip_longest(*good, fillvalue=""), strict=False):
-                self._typing.observe(*header, cells)
+                rows = [row for row in rows if row[at].strip()]
+            for at, header in enumerate(self._headers):
+                self._typing.observe(*header, map(itemgetter(at), rows))
+            last = rows[-1] if rows else last
         self.surveyed(names)
-        return short
+        if short:
+            self.warn(f"{self.name} has {plural(short, 'row')} with fewer cells than its header.")
+        if _is_total(last[0]):
+            self.warn(f"The last row of {self.name} looks like a total. If it is no item, remove it.")
 
-    def _read_header(self) -> list[str]:
+    def _read_header(self) -> None:
         wanted = self._typing.options.header_line
-        every = (row for lines, rows, _ in self.rows() for row in zip(lines, rows, strict=True))
+        every = (row for lines, rows, _ in self.rows() for row in zip(lines, self._cells(rows), strict=True))
         first = list(itertools.islice((row for row in every if row[0] >= (wanted or 0)), ROWS_SEARCHED))
         whole = [row for row in first if type(row[1]) is list]
         at, has_keys = find_header(whole, self._typing)
@@ -117,22 +136,25 @@ class GridReader(FileReader):
         if at < 0:
             if wanted:
                 raise self.input.error(f"no row starts on line {wanted}", "Check --header-line")
-            return []
+            return
         line, cells = self._header = whole[at]
         if len(cells) > MAX_COLUMNS:
             raise self.input.error(f"it has over {MAX_COLUMNS:,} columns", "Check that its lines have ends")
         names, declared = zip(*map(split_header, cells), strict=True)
         self._headers = list(zip(self._typing.respelt(list(names)), declared, strict=True))
         self._typing.check_names(self.name, [name for name, _ in self._headers if name])
-        skipped = f"The header of {self.name} is on line {line}. What is above it is left out."
-        return [skipped] if line > first[0][0] else []
+        if line > first[0][0]:
+            self.warn(f"The header of {self.name} is on line {line}. What is above it is left out.")
 
     def _body(self) -> Iterator[Rows]:
         """Files that were joined end to end repeat their header."""
         start, header = self._header
+        whole = self._typing.delimiter.join(header).encode()
         for lines, rows, fraction in self.rows():
-            if lines and (lines[0] <= start or header in rows):
-                kept = [at for at, line in enumerate(lines) if line > start and rows[at] != header]
+            if lines and (lines[0] <= start or header in rows or whole in rows):
+                kept = [
+                    at for at, line in enumerate(lines) if line > start and rows[at] not in (header, whole)
+                ]
                 lines, rows = [lines[at] for at in kept], [rows[at] for at in kept]
             yield lines, rows, fraction
 
@@ -144,13 +166,12 @@ class GridReader(FileReader):
 
     def text_of(self, record: Any) -> str | None:
         """The cells that can be read have their types, so that a mended reject imports as its row would."""
-        if type(record) is not list:
-            return record.text if isinstance(record, BrokenRow) else None
-        return _mendable(self._fields, record)
+        if isinstance(record, BrokenRow):
+            return record.text
+        return _mendable(self._fields, cells_of(self._typing.delimiter, record))
 
 
-def _mendable(fields: Sequence[tuple[str, Parser | None]], row: list[str]) -> str:
-
+def _mendable(fields: Fields, row: list[str]) -> str:
     item = {}
     for at, cell in enumerate(row):
         name, parse = fields[at] if at < len(fields) else ("", None)

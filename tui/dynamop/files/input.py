@@ -86,10 +86,6 @@ class Input:
                 cause = "its gzip data is cut off or damaged"
                 raise DynamopError(self._problem, cause, "Copy or download it again") from error
 
-    def text(self, encoding: str | None) -> Iterator[str]:
-        """Line ends are left as they are. Raises at the first bytes that are not text."""
-        return self._decoded(*self._with_encoding(encoding))
-
     def utf8(self, encoding: str | None) -> Iterator[bytes]:
         """The text as UTF-8, for a parser that takes bytes and checks them itself."""
         chunks, encoding = self._with_encoding(encoding)
@@ -100,7 +96,8 @@ class Input:
         first = next(chunks, b"")
         while len(first) < 4 and (more := next(chunks, b"")):  # A pipe may give a byte at a time.
             first += more
-        return itertools.chain([first], chunks), encoding or json.detect_encoding(first)
+        encoding = encoding or json.detect_encoding(first).removesuffix("-sig")
+        return itertools.chain([first.removeprefix(codecs.BOM_UTF8)], chunks), encoding
 
     def _decoded(self, chunks: Iterator[bytes], encoding: str) -> Iterator[str]:
         try:
@@ -123,12 +120,12 @@ class Input:
                 line += error.object.count(b"\n", 0, error.start)
             raise DynamopError(
                 self._problem,
-                f"line {line:,} is not {encoding.upper().removesuffix('-SIG')} text",
+                f"line {line:,} is not {encoding.upper()} text",
                 "Name the file's encoding, for instance with --encoding cp1252",
             ) from None
 
     def check_text(self, encoding: str | None) -> None:
         """Read a file through, so that a wrong encoding or a cut gzip stops a job before it begins."""
         if not self.is_pipe:
-            for _ in self.text(encoding):
+            for _ in self._decoded(*self._with_encoding(encoding)):
                 pass

@@ -64,6 +64,9 @@ class Reader:
         """A record that did not convert, as JSON for a person to mend in the rejects file."""
         return None
 
+    def warn(self, warning: str) -> None:
+        self.warnings = [*self.warnings, warning]
+
     def close(self) -> None:
         pass
 
