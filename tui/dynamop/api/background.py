@@ -13,6 +13,7 @@ from concurrent.futures import Future
 from functools import cache
 from typing import Any, TypeVar
 
+from dynamop.api.wording import python_errors
 from dynamop.engine.process import BULK_GC_THRESHOLDS
 from dynamop.engine.workspace import Workspace
 
@@ -31,6 +32,7 @@ def begin(coroutine: Coroutine[Any, Any, T]) -> "Future[T]":
     return asyncio.run_coroutine_threadsafe(coroutine, _loop(os.getpid()))
 
 
+@python_errors()
 def wait(coroutine: Coroutine[Any, Any, T]) -> T:
     future = begin(coroutine)
     try:

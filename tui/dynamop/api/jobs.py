@@ -7,13 +7,16 @@ from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Any, TypedDict
 
 from dynamop.api.background import Caller, Link, begin, rare_collections, wait
+from dynamop.api.wording import in_python_words, python_errors
+from dynamop.engine.command_line import well_typed
 from dynamop.engine.jobs.job import Job
 from dynamop.engine.jobs.rejects import read_rejects
 from dynamop.engine.plan import Supplied, make_plan
-from dynamop.engine.specs import Spec, UndoSpec
+from dynamop.engine.specs import Spec, SteppedSpec, StepSpec, UndoSpec
+from dynamop.engine.steps.catalog import parse_steps
 from dynamop.engine.steps.python_code import as_step, with_index
 from dynamop.engine.steps.stage import Made, each_item
 from dynamop.model.connection import Connection
@@ -24,6 +27,36 @@ from dynamop.model.text import plural
 Mapper = Callable[..., Any]  # Of an item, and perhaps its index: an item, several, or None to drop it.
 _BATCH = 1000
 _BATCH_BYTES = 1_000_000
+
+
+class JobOptions(TypedDict, total=False):
+    """As the flags of the same names."""
+
+    limit: int
+    rate: str | int
+    cluster: str
+    workers: int
+    shared: str
+
+
+class StepOptions(JobOptions, total=False):
+    steps: str  # As on the command line.
+    salt: str | None
+    map: Mapper | None  # It follows the steps.
+
+
+class DeleteOptions(JobOptions, total=False):
+    dry_run: bool
+    no_backup: bool
+
+
+class ChangeOptions(StepOptions, DeleteOptions, total=False):
+    pass
+
+
+class TransferOptions(ChangeOptions, total=False):
+    create: bool
+    key: str
 
 
 @dataclass(frozen=True)
@@ -84,17 +117,34 @@ def _mapping(function: Mapper, caller: Caller) -> Callable[[list[bytes], list[in
     return lambda items, indexes: asyncio.wrap_future(caller.submit(partial(work, items, indexes)))
 
 
+def _spec(kind: type[Spec], edits: tuple[StepSpec, ...], steps: str = "", **fields: Any) -> Spec:
+    if not isinstance(steps, str):
+        raise UsageError(
+            "Cannot read the steps", "they are not one string", 'Write steps="--hash a --drop b"'
+        )
+    if edits or steps:
+        fields["steps"] = edits + parse_steps(steps)
+    if isinstance(fields.get("rate"), int | float):
+        fields["rate"] = str(fields["rate"])
+    return well_typed(kind(**fields))
+
+
+@python_errors()
 def run(
-    spec: Spec,
+    kind: type[Spec],
     links: tuple[Link, ...],
+    *,
     map: Mapper | None = None,
+    edits: tuple[StepSpec, ...] = (),
     items: Iterable[Mapping[str, Any]] | None = None,
     changed: tuple[Link, ...] = (),
     far: Connection | None = None,
+    **fields: Any,
 ) -> Result:
     """`links` reach the job's tables in order, and `changed` those that it changes, if not the same."""
-    if isinstance(items, Mapping):
-        raise UsageError("Cannot read the items", "they are one dict", "Give a list of them")
+    if map and not issubclass(kind, SteppedSpec):
+        raise TypeError("Unexpected keyword argument 'map'")
+    spec = _spec(kind, edits, **fields)
     caller = Caller()
     supplied = Supplied(
         map and _mapping(map, caller),
@@ -128,9 +178,9 @@ def run(
         written=counts.written,
         skipped=dict(counts.skipped),
         rejected=counts.rejected,
-        warnings=job.plan.warnings,
+        warnings=[in_python_words(warning) for warning in job.plan.warnings],
         rejects_path=folder.rejects_path if counts.rejected else None,
-        _undo=partial(run, UndoSpec(job=folder.id or 0), changed or links),
+        _undo=partial(run, UndoSpec, changed or links, job=folder.id or 0),
     )
     if counts.rejected:
         key_names = job.plan.tables[0].schema.key_names

@@ -4,10 +4,11 @@ import os
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import closing
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, TypedDict, Unpack
+from typing import TYPE_CHECKING, Any, Unpack
 
-from dynamop.api.background import begin, wait
-from dynamop.api.jobs import Mapper, Result, run
+from dynamop.api.background import Link, begin, wait
+from dynamop.api.jobs import ChangeOptions, DeleteOptions, Result, StepOptions, TransferOptions
+from dynamop.api.wording import python_errors
 from dynamop.engine.command_line import check_no_empty_values
 from dynamop.engine.pipeline import Pages
 from dynamop.engine.sources.table import TableSource
@@ -18,10 +19,10 @@ from dynamop.engine.specs import (
     ExportSpec,
     IfExists,
     MoveSpec,
+    Spec,
     StepSpec,
     UpdateSpec,
 )
-from dynamop.engine.steps.catalog import parse_steps
 from dynamop.files.options import WriteOptions
 from dynamop.model.errors import UsageError
 from dynamop.model.filters.syntax import literal_text, quote_name
@@ -41,34 +42,16 @@ class Page:
     total: int | None  # None if it was not asked for.
 
 
-class JobOptions(TypedDict, total=False):
-    """As the flags of the same names."""
-
-    limit: int
-    rate: str
-    cluster: str
-    workers: int
-    shared: str
-
-
-class WriteJobOptions(JobOptions, total=False):
-    dry_run: bool
-    no_backup: bool
-
-
 class Rows:
     """Made by `Table.select`. It holds no items: each use reads the table."""
 
+    @python_errors()
     def __init__(self, table: "Table", selection: Selection) -> None:
         check_no_empty_values(selection)
         self.table, self._selection = table, selection
 
     def __repr__(self) -> str:
         return f"<dynamop.Rows of {self.table.name}: {self._selection}>"
-
-    @property
-    def _fields(self) -> dict[str, Any]:
-        return {"table": self.table.name, "selection": self._selection, "connection": self.table._connection}
 
     def _read(self, in_order: bool, page_items: int | None = None) -> Iterator[list[bytes]]:
         async def start() -> Pages:
@@ -103,7 +86,7 @@ class Rows:
 
     def count(self) -> int:
         """How many items match. DynamoDB reads them all to tell."""
-        return run(CountSpec(**self._fields), (self.table._link,)).written
+        return self._run(CountSpec).written
 
     def page(self, offset: int = 0, limit: int = 10, *, total: bool = True) -> Page:
         """`limit` items from `offset` on, in the table's order, however many the filter passes over."""
@@ -125,87 +108,54 @@ class Rows:
         return Page(list(map(python_item, found)), offset, limit, counted)
 
     def export(
-        self,
-        path: str | os.PathLike[str],
-        *,
-        format: str | None = None,
-        map: Mapper | None = None,
-        steps: str = "",
-        salt: str | None = None,
-        **options: Unpack[JobOptions],
+        self, path: str | os.PathLike[str], *, format: str | None = None, **options: Unpack[StepOptions]
     ) -> Result:
-        """Write the items to a file. `steps` are as on the command line, and `map` follows them."""
-        fields: dict[str, Any] = {**self._fields, **options, "steps": parse_steps(steps), "salt": salt}
-        spec = ExportSpec(output=os.fspath(path), writing=WriteOptions(format=format), **fields)
-        return run(spec, (self.table._link,), map)
-
-    def _to(self, to: "Table | str | None", steps: str, salt: str | None) -> tuple["Table", dict[str, Any]]:
-        target = self.table._beside(to) if isinstance(to, str) else to or self.table
-        fields = {"to": target.name, "steps": parse_steps(steps), "salt": salt, "force": True}
-        return target, self._fields | fields
+        """Write the items to a file."""
+        return self._run(ExportSpec, output=os.fspath(path), writing=WriteOptions(format=format), **options)
 
     def copy(
         self,
         to: "Table | str | None" = None,
         *,
-        map: Mapper | None = None,
-        steps: str = "",
-        salt: str | None = None,
-        create: bool = False,
         if_exists: IfExists | None = None,
-        **options: Unpack[WriteJobOptions],
+        **options: Unpack[TransferOptions],
     ) -> Result:
         """Copy the items to another table or, without `to`, to new keys in this one."""
-        target, fields = self._to(to, steps, salt)
-        spec = CopySpec(create=create, if_exists=if_exists, **fields, **options)
-        return run(
-            spec, (self.table._link, target._link), map, changed=(target._link,), far=target._connection
-        )
+        return self._transfer(CopySpec, to, if_exists=if_exists, **options)
 
     def move(
-        self,
-        to: "Table | str | None" = None,
-        *,
-        map: Mapper | None = None,
-        steps: str = "",
-        salt: str | None = None,
-        create: bool = False,
-        all: bool = False,
-        **options: Unpack[WriteJobOptions],
+        self, to: "Table | str | None" = None, *, all: bool = False, **options: Unpack[TransferOptions]
     ) -> Result:
         """Copy the items without replacing any, then delete them. A whole table needs `all=True`."""
-        target, fields = self._to(to, steps, salt)
-        spec = MoveSpec(create=create, all=all, **fields, **options)
-        return run(spec, (self.table._link, target._link), map, far=target._connection)
+        return self._transfer(MoveSpec, to, all=all, **options)
 
     def update(
         self,
         *,
         set: Mapping[str, Any] | None = None,
         remove: Sequence[str] = (),
-        map: Mapper | None = None,
-        steps: str = "",
-        salt: str | None = None,
         all: bool = False,
-        **options: Unpack[WriteJobOptions],
+        **options: Unpack[ChangeOptions],
     ) -> Result:
         """Change the items in place. `set` and `remove` name top-level attributes."""
-        values = {name: checked_python(value) for name, value in (set or {}).items()}
+        values = {quote_name(name): checked_python(value) for name, value in (set or {}).items()}
+        removed = [remove] if isinstance(remove, str) else remove
         edits = (
-            *(
-                StepSpec("set", f"{quote_name(name)}={literal_text(v) or value_text(v)}")
-                for name, v in values.items()
-            ),
-            *(
-                StepSpec("remove", quote_name(name))
-                for name in ([remove] if isinstance(remove, str) else remove)
-            ),
+            *(StepSpec("set", f"{name}={literal_text(v) or value_text(v)}") for name, v in values.items()),
+            *(StepSpec("remove", quote_name(name)) for name in removed),
         )
-        spec = UpdateSpec(
-            steps=edits + parse_steps(steps), salt=salt, force=True, all=all, **self._fields, **options
-        )
-        return run(spec, (self.table._link,), map)
+        return self._run(UpdateSpec, edits=edits, force=True, all=all, **options)
 
-    def delete(self, *, all: bool = False, **options: Unpack[WriteJobOptions]) -> Result:
+    def delete(self, *, all: bool = False, **options: Unpack[DeleteOptions]) -> Result:
         """Delete the items, keeping a backup. A whole table needs `all=True`."""
-        return run(DeleteSpec(force=True, all=all, **self._fields, **options), (self.table._link,))
+        return self._run(DeleteSpec, force=True, all=all, **options)
+
+    def _run(self, kind: type[Spec], *others: Link, **fields: Any) -> Result:
+        return self.table._run(kind, *others, selection=self._selection, **fields)
+
+    def _transfer(self, kind: type[Spec], to: "Table | str | None", **fields: Any) -> Result:
+        target = self.table._beside(to) if isinstance(to, str) else to or self.table
+        changed = (target._link,) if kind is CopySpec else ()
+        return self._run(
+            kind, target._link, to=target.name, far=target._connection, changed=changed, force=True, **fields
+        )

@@ -5,11 +5,10 @@ from collections.abc import Iterable, Mapping
 from typing import TYPE_CHECKING, Any, Unpack
 
 from dynamop.api.background import Link, wait
-from dynamop.api.jobs import Mapper, Result, run
-from dynamop.api.rows import Rows, WriteJobOptions
-from dynamop.engine.plan import Plan
-from dynamop.engine.specs import CountSpec, DeleteSpec, IfExists, ImportSpec
-from dynamop.engine.steps.catalog import parse_steps
+from dynamop.api.jobs import DeleteOptions, Result, TransferOptions, run
+from dynamop.api.rows import Rows
+from dynamop.engine.lookups import open_paced
+from dynamop.engine.specs import DeleteSpec, IfExists, ImportSpec, Spec
 from dynamop.model.connection import Connection
 from dynamop.model.errors import BadItem, UsageError
 from dynamop.model.python_values import PythonItem, checked_python, python_item, typed_bytes
@@ -32,6 +31,15 @@ def _key_texts(name: str, given: Any) -> tuple[str, ...]:
     return tuple(text for _, text in typed)
 
 
+def _given(items: Iterable[Mapping[str, Any]]) -> Iterable[Mapping[str, Any]]:
+    """None must not pass for no items given, which would mean stdin."""
+    if isinstance(items, Mapping | str | bytes) or not isinstance(items, Iterable):
+        raise UsageError(
+            "Cannot read the items", f"they are a {type(items).__name__}", "Give a list of dicts"
+        )
+    return items
+
+
 class Table:
     """Made by `dynamop.table`. Nothing is read until it is used."""
 
@@ -47,9 +55,10 @@ class Table:
         return other
 
     async def _open(self) -> "OpenTable":
-        """Paced as a job's table is."""
-        plan = Plan(self._link.workspace, CountSpec(table=self.name, connection=self._connection))
-        return await plan.open_table(self.name)
+        return await open_paced(self._link.workspace, self._connection, self.name)
+
+    def _run(self, kind: type[Spec], *others: Link, **fields: Any) -> Result:
+        return run(kind, (self._link, *others), table=self.name, connection=self._connection, **fields)
 
     def select(
         self,
@@ -83,7 +92,7 @@ class Table:
     def get_many(self, keys: Iterable[Mapping[str, Any]]) -> list[PythonItem | None]:
         """Each key's item, read consistently and in the order given, or None where there is none."""
         table, wanted = wait(self._open()), []
-        for position, key in enumerate(keys):
+        for position, key in enumerate(_given(keys)):
             try:
                 wanted.append(table.keys.checked(typed_bytes(key)))
             except BadItem as error:
@@ -98,21 +107,15 @@ class Table:
         self,
         items: Iterable[Mapping[str, Any]],
         *,
-        map: Mapper | None = None,
-        steps: str = "",
-        salt: str | None = None,
         if_exists: IfExists = "replace",
-        **options: Unpack[WriteJobOptions],
+        **options: Unpack[TransferOptions],
     ) -> Result:
         """Write items, taken from `items` as they are needed. What they replace is backed up."""
-        fields: dict[str, Any] = {"steps": parse_steps(steps), "salt": salt, "connection": self._connection}
-        spec = ImportSpec(table=self.name, if_exists=if_exists, **fields, **options)
-        return run(spec, (self._link,), map, items)
+        return self._run(ImportSpec, items=_given(items), if_exists=if_exists, **options)
 
-    def delete_many(self, keys: Iterable[Mapping[str, Any]], **options: Unpack[WriteJobOptions]) -> Result:
+    def delete_many(self, keys: Iterable[Mapping[str, Any]], **options: Unpack[DeleteOptions]) -> Result:
         """Delete items by their keys, or by whole items, keeping a backup."""
-        spec = DeleteSpec(table=self.name, input="-", force=True, connection=self._connection, **options)
-        return run(spec, (self._link,), items=keys)
+        return self._run(DeleteSpec, items=_given(keys), input="-", force=True, **options)
 
 
 def table(

@@ -4,8 +4,9 @@ from collections.abc import Callable
 from typing import Any, TypeVar
 
 import click
-from msgspec import Struct, structs
+from msgspec import Struct
 
+from dynamop.engine.command_line import from_flags
 from dynamop.files.formats import INPUT_FORMATS, OUTPUT_FORMATS
 from dynamop.model.connection import Connection
 
@@ -161,14 +162,7 @@ def inherited(given: dict[str, Any]) -> dict[str, Any]:
 
 
 def build(kind: type[S], given: dict[str, Any]) -> S:
-    """A struct, and the structs in it, from the flags that have their fields' names."""
-    given, values = inherited(given), {}
-    for field in structs.fields(kind):
-        if isinstance(field.default, Struct):
-            values[field.name] = build(type(field.default), given)
-        elif given.get(field.name) is not None:
-            values[field.name] = given[field.name]
-    return kind(**values)
+    return from_flags(kind, inherited(given))
 
 
 def connection(given: dict[str, Any]) -> Connection:

@@ -10,12 +10,13 @@ import msgspec
 from dynamop.cli import flags
 from dynamop.cli.progress import follow
 from dynamop.cli.running import run_plan
+from dynamop.cli.starting import start
 from dynamop.cli.terminal import Terminal, aligned, emit, say
 from dynamop.engine.jobs import report
 from dynamop.engine.jobs.control import plan_resume, request_rate, request_stop
 from dynamop.engine.jobs.details import job_data, job_facts, saved_items
 from dynamop.engine.jobs.store import JobStore
-from dynamop.engine.plan import Plan, make_plan
+from dynamop.engine.plan import Plan
 from dynamop.engine.settings import home
 from dynamop.engine.specs import UndoSpec
 from dynamop.engine.workspace import Workspace
@@ -162,6 +163,4 @@ def resume_command(job: str, **given: Any) -> int:
 @flags.common
 def undo_command(job: str, **given: Any) -> int:
     """Put back what a job changed, except items written since. JOB is an id, or last."""
-    spec = flags.build(UndoSpec, given | {"job": _store().find(job, to="undo").id})
-    question = None if given["force"] else f"Undo job {spec.job}?"
-    return run_plan(lambda workspace: make_plan(workspace, spec), given, question=question)
+    return start(flags.build(UndoSpec, given | {"job": _store().find(job, to="undo").id}), given)

@@ -6,7 +6,8 @@ import click
 import msgspec
 
 from dynamop.cli import flags
-from dynamop.cli.running import in_workspace, run_spec
+from dynamop.cli.running import in_workspace
+from dynamop.cli.starting import start
 from dynamop.cli.terminal import aligned, emit
 from dynamop.engine.specs import CountSpec
 from dynamop.engine.workspace import LOOK_UP_PATIENCE, Workspace
@@ -52,7 +53,7 @@ def describe_command(**given: Any) -> None:
 @flags.common
 def count_command(**given: Any) -> int:
     """Count items exactly. It costs as much as reading them."""
-    return run_spec(flags.build(CountSpec, given), given)
+    return start(flags.build(CountSpec, given), given)
 
 
 @click.command("get")

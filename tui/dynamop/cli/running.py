@@ -12,9 +12,8 @@ from dynamop.cli.progress import ProgressLine
 from dynamop.cli.prompt import PromptReviewer
 from dynamop.cli.terminal import Terminal, aligned, ask_for_code, say
 from dynamop.engine.jobs.job import Job
-from dynamop.engine.plan import Plan, make_plan
+from dynamop.engine.plan import Plan
 from dynamop.engine.process import tune_for_bulk_work
-from dynamop.engine.specs import Spec
 from dynamop.engine.workspace import JOB_PATIENCE, Workspace
 
 T = TypeVar("T")
@@ -27,10 +26,6 @@ def in_workspace(act: Callable[[Workspace], Awaitable[T]], patience: float = JOB
 
     tune_for_bulk_work()
     return asyncio.run(main())
-
-
-def run_spec(spec: Spec, given: dict[str, Any]) -> int:
-    return run_plan(lambda workspace: make_plan(workspace, spec), given, getattr(spec, "input", None) == "-")
 
 
 def run_plan(

@@ -1,14 +1,14 @@
 """export and import."""
 
 import sys
-from typing import Any
+from typing import Any, get_args
 
 import click
 
 from dynamop.cli import flags, steps
 from dynamop.cli.bulk import create
 from dynamop.cli.starting import start
-from dynamop.engine.specs import ExportSpec, ImportSpec
+from dynamop.engine.specs import ExportSpec, IfExists, ImportSpec
 
 
 @click.command("export", cls=steps.SteppedCommand)
@@ -30,7 +30,7 @@ def export_command(**given: Any) -> int:
 @flags.reading
 @flags.value(
     "--if-exists",
-    type=click.Choice(["replace", "merge", "skip", "fail"]),
+    type=click.Choice(get_args(IfExists)),
     help="What to do with a record whose key the table has. merge sets only the record's attributes. "
     "Default: replace, which keeps no others.",
 )

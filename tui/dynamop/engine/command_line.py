@@ -1,19 +1,63 @@
-"""A spec as the flags that would make it."""
+"""A spec from flags, a spec as flags, and the flags that a message names."""
 
 import os
+import re
 import shlex
-from collections.abc import Iterator
-from typing import Any
+from collections.abc import Callable, Iterator, Mapping
+from typing import Any, TypeVar
 
+import msgspec
 from msgspec import Struct, structs
 
 from dynamop.engine.specs import PATH_FIELDS, Spec, StepSpec
 from dynamop.model.errors import UsageError
 
+S = TypeVar("S", bound=Struct)
+
 _SHORT = {"table": "-t", "input": "-i", "output": "-o", "transform": "-x"}
 _POSITIONAL = ("job", "a", "b")
 _NOT_FLAGS = ("values",)
 _SALT = '"$DYNAMOP_SALT"'  # Stands for the secret. Unset, it is an error and not another salt.
+_NAMED_FLAG = re.compile(
+    r"""\b(?:dynamop|aws|pipx?)\ [a-z][^,.\n]*  # A whole command, which stays as it is.
+    | (?<!\S)--(?P<name>[a-z][a-z-]*)
+      (?:\ (?P<value>replace|merge|skip|fail|point|comma|[^\s,]*[A-Z\d=:]\S*?)(?=[.,:]?(?!\S)))?""",
+    re.VERBOSE,
+)
+
+
+def flag_of(name: str) -> str:
+    return "--" + name.rstrip("_").replace("_", "-")
+
+
+def respelt(message: str, spell: Callable[[str, str], str | None]) -> str:
+    """Messages name flags. `spell` gives a front end's own words for a field and its value, if it has any."""
+
+    def replace(found: re.Match[str]) -> str:
+        return (found["name"] and spell(found["name"].replace("-", "_"), found["value"] or "")) or found[0]
+
+    return _NAMED_FLAG.sub(replace, message)
+
+
+def from_flags(kind: type[S], given: Mapping[str, Any]) -> S:
+    """A struct, and the structs in it, from the values that have their fields' names."""
+    values = {}
+    for field in structs.fields(kind):
+        if given.get(field.name) is not None:
+            values[field.name] = given[field.name]
+        elif isinstance(field.default, Struct):
+            values[field.name] = from_flags(type(field.default), given)
+    return kind(**values)
+
+
+def well_typed(spec: S) -> S:
+    """For a spec that no parser has checked. The text "false" must never count as true."""
+    try:
+        return msgspec.convert(msgspec.to_builtins(spec, enc_hook=str), type(spec), strict=False)
+    except msgspec.ValidationError as error:
+        cause, _, path = str(error).replace("`", "").rpartition(" - at ")
+        name = path.rpartition(".")[2].partition("[")[0]
+        raise UsageError(f"Cannot use {flag_of(name)}", cause[:1].lower() + cause[1:], "Correct it") from None
 
 
 def _fields(data: Struct) -> Iterator[tuple[str, Any]]:
@@ -34,9 +78,9 @@ def check_no_empty_values(data: Struct) -> None:
     for name, value in _fields(data):
         if value == "":
             raise UsageError(
-                f"Cannot use --{name.replace('_', '-')}",
-                "its value is empty, as from an unset shell variable",
-                "Give a value, or leave the flag out",
+                f"Cannot use {flag_of(name)}",
+                "its value is empty, as from an unset variable",
+                "Give a value, or leave it out",
             )
 
 
@@ -48,7 +92,7 @@ def short_path(path: str) -> str:
 def arguments(data: Struct) -> list[str]:
     words = []
     for name, value in _fields(data):
-        flag = "--" + name.replace("_", "-")
+        flag = flag_of(name)
         text = short_path(value) if name in PATH_FIELDS else _SALT if name == "salt" else str(value)
         if name in _POSITIONAL:
             words.append(text)

@@ -7,12 +7,21 @@ import orjson
 from dynamop.dynamo.metadata import ttl_attribute
 from dynamop.dynamo.table import Table
 from dynamop.engine.command_line import check_no_empty_values
+from dynamop.engine.plan import Plan
+from dynamop.engine.specs import CountSpec
+from dynamop.engine.workspace import Workspace
+from dynamop.model.connection import Connection
 from dynamop.model.errors import UsageError
 from dynamop.model.filters.tree import Literal
 from dynamop.model.schema import Index
 from dynamop.model.selection import Selection
 from dynamop.model.sortkey import parse_sort_key
 from dynamop.model.text import byte_size, plural
+
+
+async def open_paced(workspace: Workspace, connection: Connection, name: str) -> Table:
+    """Paced as a job's table is, since a search may read all of it."""
+    return await Plan(workspace, CountSpec(table=name, connection=connection)).open_table(name)
 
 
 async def get_item(table: Table, selection: Selection) -> bytes | None:

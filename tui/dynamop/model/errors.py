@@ -1,7 +1,7 @@
-"""Errors that users can act on. Every front end shows the same words."""
+"""Errors that users can act on. Every front end shows the same words, but for the names of flags."""
 
 import importlib
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from types import ModuleType
 
@@ -15,6 +15,10 @@ class DynamopError(Exception):
 
     def __str__(self) -> str:
         return f"{self.problem}: {self.cause}.\n{self.next_step}."
+
+    def reword(self, change: Callable[[str], str]) -> None:
+        self.problem, self.cause, self.next_step = map(change, (self.problem, self.cause, self.next_step))
+        self.args = (self.problem, self.cause, self.next_step)
 
 
 class UsageError(DynamopError):

@@ -23,10 +23,10 @@ def visible(text: str) -> str:
     return text if text.isprintable() else text.translate(_SYMBOLS)
 
 
-def escaped_json(text: str) -> str:
+def escaped_json(text: str, also: str = "'") -> str:
     """The same JSON, in a form that a terminal only draws and that single quotes can hold in a shell."""
     return "".join(
-        f"\\u{ord(char):04x}" if char == "'" or (ord(char) in _SYMBOLS and char != "\n") else char
+        f"\\u{ord(char):04x}" if char in also or (ord(char) in _SYMBOLS and char not in "\n\t\r") else char
         for char in text
     )
 
@@ -62,7 +62,7 @@ def byte_size(size: float) -> str:
 
 def duration(seconds: float) -> str:
     if seconds < 9.95:
-        return f"{seconds:.1f}".removesuffix(".0") + " s"
+        return f"{max(seconds, 0.1):.1f}".removesuffix(".0") + " s"
     if seconds < 90:
         return f"{seconds:.0f} s"
     if seconds < 5400:

@@ -139,9 +139,9 @@ class MainScreen(Screen[None]):
     async def _open(self, name: str, selection: Selection) -> "Table":
         session = self.session
         await session.workspace.connect(session.connection)  # Loads boto3 and aiohttp in a thread.
-        from dynamop.engine.explore.browser import open_for_browsing
+        from dynamop.engine.lookups import open_paced
 
-        table = session.table = await open_for_browsing(session.workspace, session.connection, name)
+        table = session.table = await open_paced(session.workspace, session.connection, name)
         session.account = "".join(table.schema.arn.split(":")[4:5])
         self.items.memory = self.builder.memory = session.memory.table(name)
         self.items.ttl = None

@@ -6,21 +6,12 @@ from contextlib import aclosing
 
 from dynamop.dynamo.table import Table
 from dynamop.engine.explore.itemset import ItemSet
-from dynamop.engine.plan import Plan
 from dynamop.engine.sources.table import TableSource
-from dynamop.engine.specs import CountSpec
-from dynamop.engine.workspace import Workspace
-from dynamop.model.connection import Connection
 from dynamop.model.errors import DynamopError, explained
 from dynamop.model.selection import Selection, resolve
 
 _FIRST_PAGE_ITEMS = 100  # Opening a table should cost little.
 _ADDED_AT_ONCE = 400  # Between two of these, a key press gets its turn.
-
-
-async def open_for_browsing(workspace: Workspace, connection: Connection, name: str) -> Table:
-    """Paced as a job would be, since a search may read the whole table."""
-    return await Plan(workspace, CountSpec(table=name, connection=connection)).open_table(name)
 
 
 class Browser:
