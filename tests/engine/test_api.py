@@ -122,3 +122,20 @@ def test_each_table_uses_its_own_session(proxy, dynamo, stored):
     assert {call.access_key for call in proxy.calls("Scan") if call.request["TableName"] == stored.name} == {
         "near"
     }
+
+
+@pytest.mark.parametrize(
+    ("call", "words"),
+    [
+        (lambda table: table.select().delete(), "add all=True"),
+        (lambda table: table.select().delete(all="false"), "add all=True"),
+        (lambda table: table.select(pk=""), "Cannot use pk="),
+        (lambda table: table.put_many([], if_exists="skp"), "Cannot use if_exists="),
+        (lambda table: table.put_many(None), "Give a list of dicts"),
+        (lambda table: table.select().export("out", steps=["--drop", "moons"]), "not one string"),
+    ],
+)
+def test_a_slip_is_refused_in_pythons_own_words(planets, stored, call, words):
+    with pytest.raises(dynamop.UsageError, match=words):
+        call(planets)
+    assert stored.count() == 40

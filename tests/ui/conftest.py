@@ -106,9 +106,8 @@ def opens(monkeypatch):
                 await pilot.pause()
             yield user
         for job in user.jobs():  # No detached process outlives its test.
-            while job.is_locked():
-                job.save_control(type(job.control())(stop=True))
-                await asyncio.sleep(0.05)
+            job.save_control(type(job.control())(stop=True))
+            await user.until(lambda job=job: not job.is_locked(), f"job {job.id} to stop")
 
     return open_screen
 

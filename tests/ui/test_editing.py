@@ -106,3 +106,15 @@ async def test_the_users_own_editor(opens, table, monkeypatch):
         await user.presses("y")
         await user.sees("done: 1 written")
     assert table.column("name") == ["edited"]
+
+
+async def test_an_edit_starts_at_the_cell_and_shows_in_a_sorted_grid(opens, dynamo):
+    table = dynamo.table().put({"id": "a", "name": "z"}, {"id": "b", "name": "y"})
+    async with opens(table) as user:
+        await user.presses("right", "s", "enter", "E")
+        await user.sees("Review and save")
+        await user.presses("o", "ctrl+s")
+        await user.sees("Save to")
+        await user.presses("y")
+        await user.sees("sorted within loaded", "▸b   yo")
+    assert table.column("name") == ["z", "yo"]

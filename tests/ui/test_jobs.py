@@ -9,7 +9,7 @@ async def test_an_export_is_stopped_with_ctrl_c_and_resumed(opens, people):
     async with opens(people) as user:
         await user.presses("e")
         await user.types("out.jsonl")
-        await user.presses("up")
+        await user.presses("up")  # More, which opens at Rate.
         await user.types("10")
         await user.sees("about 60 items in 6 s", f"dynamop export -t {people} -o out.jsonl --rate 10")
         await user.presses("enter")
@@ -41,8 +41,10 @@ async def test_an_import_completes_its_path_previews_and_shows_its_rejects(opens
         await user.sees('{"id":"a"}', "Line 2")
         await user.presses("enter")
         await user.sees("2 written, 1 rejected", "Items · 2 ")
-        await user.presses("5", "x")
-        await user.sees("Rejects of job 1", "it is not JSON")
+        await user.presses("5", "enter")
+        await user.sees("Done, but for 1 item.", "line 2: it is not JSON")
+        await user.presses("x")
+        await user.sees("Rejects of job 1", "▸line 2: it is not JSON", '"record": "not json"')
     assert table.column("id") == ["a", "b"]
 
 
@@ -102,7 +104,7 @@ async def test_sql_over_the_query_is_shown_and_exported(opens, people):
 
 async def test_a_dialog_saves_its_job_for_later(opens, people, cli):
     async with opens(people, filter="n < 5") as user:
-        await user.presses("e", "up", "up")
+        await user.presses("e", "up", "down")
         await user.types("local")
         await user.sees("Cannot")  # A cluster writes a folder of parts.
         await user.presses("ctrl+u")
@@ -110,8 +112,86 @@ async def test_a_dialog_saves_its_job_for_later(opens, people, cli):
         await user.presses("ctrl+s", "enter")
         await user.sees("dynamop run export.yaml")
         assert user.jobs() == []
+        await user.presses("escape", ":")
+        await user.picks("saved job")
+        await user.types("export.yaml")
+        await user.sees("dynamop export")
+        await user.presses("enter")
+        await user.waits_for_job(1)
+    assert len(read_lines(f"{people}.jsonl")) == 5
     cli("run", "export.yaml")
     assert len(read_lines(f"{people}.jsonl")) == 5
+
+
+async def test_a_saved_delete_is_reviewed_and_one_that_reads_stdin_is_refused(opens, people):
+    Path("in.yaml").write_text(f"command: import\ntable: {people}\n")
+    Path("old.yaml").write_text(f"command: delete\ntable: {people}\nfilter: n < 2\nforce: true\n")
+    async with opens(people) as user:
+        await user.presses(":")
+        await user.picks("saved job")
+        await user.types("in.yaml")
+        await user.sees("it uses stdin or stdout")
+        await user.presses("ctrl+u")
+        await user.types("old.yaml")
+        await user.sees("dynamop delete")
+        await user.presses("enter")
+        await user.sees("Delete these 2")
+        await user.presses("q")
+        await user.sees("Nothing was changed")
+    assert people.count() == 60
+
+
+async def test_a_message_names_the_dialogs_field_and_unfolds_it(opens, dynamo):
+    table = dynamo.table()
+    Path("old.csv").write_bytes("id\ncafé\n".encode("cp1252"))
+    async with opens(table) as user:
+        await user.presses("i")
+        await user.types("old.csv")
+        await user.sees("Encoding: cp1252", "UTF-8 or UTF-16; or name one")
+        assert "--encoding" not in user.screen
+        await user.presses(*["down"] * 4)
+        await user.types("cp1252")
+        await user.sees("café")
+        await user.presses("enter")
+        await user.waits_for_job(1)
+    assert table.column("id") == ["café"]
+
+
+async def test_a_table_is_compared_with_another(opens, dynamo):
+    one, other = dynamo.table().put({"id": "a"}, {"id": "b"}), dynamo.table().put({"id": "a"})
+    async with opens(one) as user:
+        await user.presses(":")
+        await user.picks("diff")
+        await user.types(f"dynamodb:{other}")
+        await user.sees("dynamop diff")
+        await user.presses("enter")
+        await user.sees("1 different")
+    assert len(read_lines(f"{one}-diff.jsonl")) == 1
+
+
+async def test_a_stray_r_does_not_go_on_with_a_stopped_delete(opens, people, cli):
+    cli("delete", "-t", people, "--all", "--force", "--limit", 30)
+    async with opens(people, sees="r resume") as user:
+        await user.presses("r")
+        await user.sees("Resume job 1")
+        await user.presses("enter")
+        await user.no_longer_sees("Resume job 1")
+        assert people.count() == 30
+        await user.presses("r")
+        await user.sees("Resume job 1")
+        await user.presses("y")
+        await user.until(lambda: people.count() == 0)
+
+
+async def test_a_job_of_another_region_says_so_before_it_is_undone(opens, people, cli, monkeypatch):
+    cli("delete", "-t", people, "--pk", "p001", "--force")
+    for name in ("AWS_REGION", "AWS_DEFAULT_REGION"):
+        monkeypatch.setenv(name, "eu-west-3")
+    async with opens(sees="u undo") as user:
+        await user.sees("eu-west-3")
+        await user.presses("u")
+        await user.sees("Undo job 1?", "This job is in default · us-east-1")
+        assert "us-east-1" in user.screen.split("\n")[0]
 
 
 async def test_a_command_runs_for_each_item_and_its_output_can_be_read(opens, people):

@@ -147,3 +147,11 @@ async def test_an_update_is_previewed_and_then_reviewed_with_before_and_after(op
         await user.approves_page()
         await user.waits_for_job(1)
     assert people.column("team")[:3] == ["blue", "green", "blue"]
+
+
+async def test_a_review_warns_of_a_misspelt_filter(opens, people):
+    async with opens(people, filter="attribute_not_exists(taem)") as user:
+        await user.presses("D")
+        await user.sees("Check the filter", "team?", "Delete these")
+        await user.presses("q")
+        await user.sees("Nothing was changed")

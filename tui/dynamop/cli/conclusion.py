@@ -5,8 +5,8 @@ import traceback
 
 from dynamop.cli.listing import show_changes, show_items
 from dynamop.cli.progress import ProgressLine
-from dynamop.cli.prompt import filtered_names
 from dynamop.cli.terminal import emit, say
+from dynamop.engine.explore.moves import filtered_names
 from dynamop.engine.jobs import report
 from dynamop.engine.jobs.job import Job
 from dynamop.engine.jobs.rejects import read_rejects

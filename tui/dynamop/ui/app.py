@@ -17,6 +17,7 @@ from dynamop.engine.launch import Launch
 from dynamop.engine.workspace import LOOK_UP_PATIENCE, Workspace
 from dynamop.model.errors import DynamopError, explained
 from dynamop.ui.actions import Flow
+from dynamop.ui.flags import in_screen_words
 from dynamop.ui.keyboard import Keyboard
 from dynamop.ui.look import THEMES, line, look
 from dynamop.ui.main_screen import MainScreen
@@ -97,7 +98,8 @@ class DynamopApp(App[str]):
         """A fault in one action is shown like any error, unless DEBUG=1 asks for its traceback."""
         if not isinstance(error, DynamopError) and os.environ.get("DEBUG") == "1":
             raise error
-        return explained(error)
+        (shown := explained(error)).reword(in_screen_words)
+        return shown
 
     def notify(
         self, message: str, *, severity: SeverityLevel = "information", timeout: float | None = None, **_: Any

@@ -3,6 +3,7 @@
 from functools import cache
 from typing import NamedTuple
 
+from rich.cells import cell_len, set_cell_size
 from rich.style import Style
 from rich.text import Text
 from textual.dom import DOMNode
@@ -83,6 +84,16 @@ def gauge(fraction: float, width: int, styles: Look) -> Text:
     """A bar that stays apart from those above and below it."""
     filled = min(width, int(fraction * width))
     return Text.assemble(("■" * filled, styles.accent), ("·" * (width - filled), styles.quiet))
+
+
+def both_ends(text: str, room: int) -> str:
+    """Keys and names often differ only at their end, as in ORDER#000123."""
+    if cell_len(text) <= room:
+        return text
+    head, tail = set_cell_size(text, room // 3), ""
+    while len(tail) < len(text) and cell_len(text[-len(tail) - 1 :]) < room - room // 3:
+        tail = text[-len(tail) - 1 :]
+    return f"{head}…{tail}"
 
 
 def line(text: str, style: Style | str = "") -> Text:

@@ -14,6 +14,7 @@ from dynamop.engine.launch import Launch
 from dynamop.model.connection import Connection
 from dynamop.model.errors import DynamopError, NotConnected, UsageError
 from dynamop.model.selection import Selection
+from dynamop.model.text import plural
 from dynamop.ui.actions import Action, Flow, bindings
 from dynamop.ui.keyboard import Keyboard
 from dynamop.ui.panes.items import ItemsPane
@@ -162,6 +163,7 @@ class MainScreen(Screen[None]):
             if selection != Selection():
                 self.items.memory.ran(selection)
                 self.remember()
+        self.builder.last_run = selection
         try:
             await self.builder.show(table.schema, selection)
         except UsageError:
@@ -170,12 +172,8 @@ class MainScreen(Screen[None]):
     def remember(self) -> bool:
         return self.session.memory.save(self.table.name)
 
-    async def reload(self) -> None:
-        if browser := self.items.browser:
-            self.items.load(self.table, browser.selection, self.items.cursor)
-
     def footer_word(self, action: Action) -> str:
-        return "" if self.jobs.has_focus and action.brief not in ("Help", "Quit") else action.brief
+        return "" if self.jobs.has_focus and action.brief not in ("Actions", "Help", "Quit") else action.brief
 
     @on(QueryPane.Submitted)
     async def _submitted(self, event: QueryPane.Submitted) -> None:
@@ -197,11 +195,11 @@ class MainScreen(Screen[None]):
 
     @on(Rows.Chosen, "#items, #item")
     def _item_chosen(self) -> None:
-        from dynamop.ui.dialogs.item import ItemScreen
+        from dynamop.ui.dialogs.item import TableItemScreen
 
         if self.items.item:
             self.app.push_screen(
-                ItemScreen(self.items.item, self.table.schema.key_names, self.preview.is_typed)
+                TableItemScreen(self.items.item, self.table.schema.key_names, self.preview.is_typed)
             )
 
     @on(Rows.Chosen, "#jobs")
@@ -209,24 +207,24 @@ class MainScreen(Screen[None]):
         self.post_message(Flow("jobs.show"))
 
     @on(JobsPane.Ended)
-    async def _job_ended(self, event: JobsPane.Ended) -> None:
+    def _job_ended(self, event: JobsPane.Ended) -> None:
         job, status, checkpoint = event.seen
+        spec, table = job.record.spec, self.session.table
         if status != "stopped" and self.app.screen is self:
-            trouble = status != "done" or checkpoint.counts.rejected > 0
-            words = (
-                checkpoint.error[1]
-                if checkpoint.error
-                else report.brief_outcome(job.record.done_verb, checkpoint)
-            )
-            self.notify(f"Job {job.id} {status}: {words}", severity="error" if trouble else "information")
-        if getattr(job.record.spec, "create", False):
+            if checkpoint.error or checkpoint.counts.rejected:
+                what = "failed" if checkpoint.error else f"rejected {plural(checkpoint.counts.rejected)}"
+                self.notify(f"Job {job.id} {what}. To see why, open it: 5, then Enter.", severity="error")
+            else:
+                self.notify(
+                    f"Job {job.id} {status}: {report.brief_outcome(job.record.done_verb, checkpoint)}"
+                )
+        if getattr(spec, "create", False):
             self._list_again()
-        table = self.session.table
-        wrote_here = (
-            table and table.schema.identity in job.record.subjects.values() and checkpoint.usage.write_units
-        )
-        if wrote_here and not (self.items.items.marked or self.items.items.is_rearranged):
-            await self.reload()
+        is_here = table and table.schema.identity in job.record.subjects.values()
+        if (
+            is_here and checkpoint.usage.write_units and not getattr(spec, "old", None)
+        ):  # An edit sees to its row.
+            self.items.outdated(self.table)
 
     def action_go(self, place: str) -> None:
         self.minimize()

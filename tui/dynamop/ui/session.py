@@ -1,7 +1,10 @@
 """Where the screen is: its connection and its table."""
 
+import copy
 from typing import TYPE_CHECKING
 from urllib.parse import urlsplit
+
+from msgspec.structs import replace
 
 from dynamop.engine.explore.memory import Memory
 from dynamop.engine.workspace import Workspace
@@ -9,6 +12,7 @@ from dynamop.model.connection import Connection
 
 if TYPE_CHECKING:
     from dynamop.dynamo.table import Table
+    from dynamop.engine.plan import Plan
 
 
 class Session:
@@ -22,6 +26,22 @@ class Session:
         self.resolved: Connection | None = None  # What boto3 made of it.
         self.account = ""
         self.table: Table | None = None
+
+    def at(self, resolved: Connection) -> "Session":
+        """For showing a job, which keeps its own connection wherever the screen has gone since."""
+        here, there = (
+            place and (place.profile_in_use, place.region, place.endpoint_url)
+            for place in (self.resolved, resolved)
+        )
+        if here == there or not resolved.region:
+            return self
+        other = copy.copy(self)
+        other.switch(replace(resolved, read_only=self.is_read_only))
+        other.resolved = resolved
+        return other
+
+    def of(self, plan: "Plan") -> "Session":
+        return self.at(plan.tables[0].transport.endpoint.resolved) if plan.tables else self
 
     @property
     def is_read_only(self) -> bool:

@@ -19,7 +19,7 @@ _SEGMENTS, _ITEMS_PER_SEGMENT = 8, 250
 class AttributeProfile:
     types: Counter[str] = field(default_factory=Counter)
     values: Counter[str] = field(default_factory=Counter)  # Of the scalar ones, as JSON.
-    prefixes: Counter[str] = field(default_factory=Counter)  # Such as ORDER#, as single-table keys have.
+    prefixes: Counter[str] = field(default_factory=Counter)  # ORDER#… or PROFILE, as single-table keys have.
 
 
 @dataclass
@@ -44,6 +44,7 @@ async def profile_table(table: Table) -> TableProfile:
 
 def _summarise(items: list[bytes], key_names: tuple[str, ...]) -> TableProfile:
     profile, sizes = TableProfile(len(items)), []
+    profile.attributes = {name: AttributeProfile() for name in key_names}
     for item in map(orjson.loads, items):
         size, key = item_size(item), [value_text(item[name]) for name in key_names]
         sizes.append((size, " ".join(key)))
@@ -55,8 +56,8 @@ def _summarise(items: list[bytes], key_names: tuple[str, ...]) -> TableProfile:
             attribute.types[type_of(value)] += 1
             if type_of(value) in ("S", "N", "BOOL", "NULL"):
                 attribute.values[value_text(value)] += 1
-            if prefix := re.match(r"[A-Za-z_]{1,24}[#:|]", value.get("S", "")):
-                attribute.prefixes[prefix[0]] += 1
+            if shape := re.match(r"[A-Za-z_]{1,24}[#:|]|[A-Z_]{1,24}$", value.get("S", "")):
+                attribute.prefixes[shape[0] + "…" * (shape[0] != value["S"])] += 1
     profile.largest_items = heapq.nlargest(5, sizes)
     ranked = sorted(
         profile.attributes.items(), key=lambda pair: (pair[0] not in key_names, -pair[1].types.total())

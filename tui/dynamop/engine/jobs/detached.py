@@ -15,9 +15,33 @@ from dynamop.engine.jobs.folder import JobFolder
 from dynamop.engine.jobs.job import Job, folder_for
 from dynamop.engine.plan import Plan
 from dynamop.engine.process import tune_for_bulk_work
+from dynamop.engine.specs import CountSpec, Spec
 from dynamop.engine.steps.review import ApproveAll
+from dynamop.engine.steps.spared import has_spared
 from dynamop.engine.workspace import Workspace
-from dynamop.model.errors import explained, os_errors
+from dynamop.model.errors import UsageError, explained, os_errors
+
+
+def check_detachable(spec: Spec) -> None:
+    """Before it is planned, which would already read stdin."""
+    ends = (spec, *getattr(spec, "sources", ()), *getattr(spec, "sinks", ()))
+    paths = [getattr(end, name, None) for end in ends for name in ("input", "output", "a", "b")]
+    reads = not hasattr(spec, "table") or spec.table or getattr(spec, "input", None)
+    if "-" in paths or not reads or getattr(spec, "sinks", None) == () or isinstance(spec, CountSpec):
+        raise UsageError("Cannot run that job here", "it uses stdin or stdout", "Run it with dynamop run")
+
+
+def after_review(job: Job) -> bool:
+    """Hands it over or lets it go. False if it is removed, as nothing was decided to come back to."""
+    folder, checkpoint = job.folder, job.checkpoint
+    if checkpoint.reason == "handed over":
+        hand_over(folder)
+    elif job.plan.folder or checkpoint.verdicts or job.error or folder.has_backup or has_spared(folder):
+        folder.unlock()
+    else:
+        job.plan.workspace.jobs.remove(folder)
+        return False
+    return True
 
 
 def start_detached(plan: Plan) -> JobFolder:

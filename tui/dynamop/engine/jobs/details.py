@@ -12,7 +12,11 @@ import msgspec
 from dynamop.engine.command_line import command_line
 from dynamop.engine.jobs import report
 from dynamop.engine.jobs.folder import JobFolder
+from dynamop.engine.jobs.rejects import Rejected
+from dynamop.model.errors import DynamopError
 from dynamop.model.text import byte_size
+
+_OUTPUT_BYTES = 50_000
 
 
 def _shared_backup(job: JobFolder) -> str:
@@ -26,12 +30,7 @@ def job_facts(job: JobFolder) -> list[tuple[str, str]]:
     facts = [
         (f"Job {job.id}", record.title),
         ("Status", words if status == "done" else f"{words}, {checkpoint.fraction:.0%} done"),
-        (
-            "Error",
-            " ".join(f"{checkpoint.error[0]}: {checkpoint.error[1]}. {checkpoint.error[2]}.".split())
-            if checkpoint.error
-            else "",
-        ),
+        ("Error", " ".join(str(DynamopError(*checkpoint.error)).split()) if checkpoint.error else ""),
         ("Undone by", f"job {job.undone_by}" if job.undone_by else ""),
         ("Counts", report.outcome(record, checkpoint)),
         *(("", remark) for remark in report.remarks(checkpoint)),
@@ -73,6 +72,21 @@ def job_data(job: JobFolder) -> dict[str, Any]:
         "disk_bytes": job.disk_bytes(),
         "folder": str(job.path),
     }
+
+
+def described(job: JobFolder, rejected: Rejected) -> str:
+    changed = job.record.changed
+    return rejected.described(tuple(key.name for key in changed.keys) if changed else ())
+
+
+def latest_output(job: JobFolder) -> list[str]:
+    """The end of its log, and of what it printed while detached."""
+    path, lines = job.path / "output.log", job.log_lines()[-50:]
+    if path.exists() and (size := path.stat().st_size):
+        with path.open("rb") as file:
+            file.seek(max(0, size - _OUTPUT_BYTES))
+            lines += ["", f"The end of {path}:", *file.read().decode(errors="replace").splitlines()[-300:]]
+    return lines
 
 
 def saved_items(job: JobFolder) -> Iterator[bytes]:

@@ -44,8 +44,7 @@ class TypeName(Form[bool]):
         if self.values["Table"] == self._wanted:
             self.finish(True)
         else:
-            self.outcome.update(lines(f"That is not {self._wanted}. Nothing was changed.", look(self).bad))
-            self.outcome.display = True
+            self.tell(lines(f"That is not {self._wanted}. Nothing was changed.", look(self).bad))
 
 
 class Confirm(Dialog[bool]):

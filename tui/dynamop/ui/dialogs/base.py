@@ -17,6 +17,7 @@ from dynamop.ui.widgets.bars import Footer, Header
 
 if TYPE_CHECKING:
     from dynamop.ui.app import DynamopApp
+    from dynamop.ui.session import Session
 
 Result = TypeVar("Result")
 
@@ -26,6 +27,7 @@ class Layer(ModalScreen[Result | None], Generic[Result]):
 
     HORIZONTAL_BREAKPOINTS = [(0, "-narrow"), (110, "-wide")]
     SCOPES: tuple[str, ...] = ()
+    session: "Session | None" = None  # For its header, if it is about another place than the main screen.
 
     @property
     def program(self) -> "DynamopApp":

@@ -7,11 +7,12 @@ import tempfile
 from collections.abc import Awaitable, Callable
 from pathlib import Path
 
+import orjson
 from textual import work
 from textual.app import ComposeResult, SuspendNotSupported
 from textual.widgets import Static, TextArea
 
-from dynamop.model.text import visible
+from dynamop.model.text import escaped_json
 from dynamop.ui.actions import bindings
 from dynamop.ui.dialogs.asking import Confirm
 from dynamop.ui.dialogs.base import Layer
@@ -20,12 +21,7 @@ from dynamop.ui.widgets.bars import Footer, Header
 
 
 def _escaped(json: str) -> str:
-    """The same JSON, with escapes for what a terminal would act on."""
-    if json.replace("\n", "").isprintable():
-        return json
-    return "".join(
-        char if char in "\n\t\r" or visible(char) == char else f"\\u{ord(char):04x}" for char in json
-    )
+    return json if json.replace("\n", "").isprintable() else escaped_json(json, also="")
 
 
 class _Area(TextArea):
@@ -36,14 +32,22 @@ class Editor(Layer[bool]):
     BINDINGS = bindings("editor", priority=True)
     SCOPES = ("editor",)
 
-    def __init__(self, title: str, json: str, save: Callable[[str], Awaitable[bool]]) -> None:
-        """`save` says whether it did. If it raises, the text stays."""
+    def __init__(
+        self, title: str, json: str, save: Callable[[str], Awaitable[bool]], attribute: str | None
+    ) -> None:
+        """`save` says whether it did; if it raises, the text stays. The cursor starts at `attribute`."""
         super().__init__()
         self._save, self._original = save, _escaped(json)
         self._area = _Area(self._original, show_line_numbers=True, tab_behavior="indent")
         self._area.cursor_blink, self._area.indent_width, self._area.border_title = False, 2, line(title)
         self._problem = Static(id="problem")
         self._is_saving = False
+        self._start = _escaped(f"  {orjson.dumps(attribute).decode()}: ")
+
+    def on_mount(self) -> None:
+        for row, text in enumerate(self._original.split("\n")):
+            if text.startswith(self._start):
+                self._area.move_cursor((row, len(text.removesuffix(",").removesuffix('"'))))
 
     def compose(self) -> ComposeResult:
         yield Header()

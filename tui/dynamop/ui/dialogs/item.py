@@ -4,6 +4,8 @@ import asyncio
 from collections.abc import Iterator, Sequence
 from itertools import islice
 
+import orjson
+from rich.text import Text
 from textual import on, work
 from textual.app import ComposeResult
 from textual.binding import Binding
@@ -13,8 +15,8 @@ from dynamop.engine.explore.itemset import ItemSet
 from dynamop.model.errors import DynamopError
 from dynamop.ui.actions import bindings
 from dynamop.ui.dialogs.base import Layer
-from dynamop.ui.look import lines
-from dynamop.ui.widgets.bars import Footer
+from dynamop.ui.look import line, lines
+from dynamop.ui.widgets.bars import Footer, Header
 from dynamop.ui.widgets.grid import Grid
 from dynamop.ui.widgets.item_view import ItemView
 from dynamop.ui.widgets.rows import Rows
@@ -22,15 +24,18 @@ from dynamop.ui.widgets.rows import Rows
 
 class ItemScreen(Layer[None]):
     BINDINGS = [*bindings("item", "view"), Binding("/", "search")]
-    SCOPES = ("item", "view")
+    SCOPES: tuple[str, ...] = ("item", "view")
 
-    def __init__(self, item: bytes, key_names: Sequence[str], is_typed: bool = False) -> None:
+    def __init__(
+        self, item: bytes, key_names: Sequence[str], is_typed: bool = False, title: str = "Item"
+    ) -> None:
         super().__init__()
         self.item, self.key_names = item, key_names
-        self._view = ItemView(wraps=True, classes="pane")
+        self._view = ItemView(title, wraps=True, classes="pane")
         self._view.is_typed = is_typed
 
     def compose(self) -> ComposeResult:
+        yield Header()
         yield self._view
         yield Footer()
 
@@ -41,11 +46,19 @@ class ItemScreen(Layer[None]):
         self._view.action_search()
 
 
+class TableItemScreen(ItemScreen):
+    """The item under the main screen's cursor."""
+
+    BINDINGS = bindings("opened")
+    SCOPES = ("opened", "item", "view")
+
+
 class GridAndPreview(Horizontal):
-    def __init__(self, grid: Grid) -> None:
-        self.grid, self.preview = grid, ItemView(id="item", classes="pane")
+    def __init__(self, grid: Grid, title: str = "Item", is_stacked: bool = False) -> None:
+        self.grid, self.preview = grid, ItemView(title, wraps=is_stacked, id="item", classes="pane")
+        self._title = title
         self.previews: Sequence[bytes] = ()  # For each row, where that is not the row's own item.
-        super().__init__(grid, self.preview)
+        super().__init__(grid, self.preview, classes="stacked" * is_stacked)
 
     @on(Rows.Moved, "#page")
     def _follow(self) -> None:
@@ -56,7 +69,7 @@ class GridAndPreview(Horizontal):
     def _open(self) -> None:
         if self.preview.item:
             self.app.push_screen(
-                ItemScreen(self.preview.item, self.grid.items.key_names, self.preview.is_typed)
+                ItemScreen(self.preview.item, self.grid.items.key_names, self.preview.is_typed, self._title)
             )
 
 
@@ -68,14 +81,19 @@ class ListScreen(Layer[None]):
         super().__init__()
         self.key_names = key_names
         self._title, self._note, self._items = title, note, items
-        self._grid = Grid(id="page", classes="pane")
+        self._panes = self._new_panes()
+        self._grid = self._panes.grid
+
+    def _new_panes(self) -> GridAndPreview:
+        return GridAndPreview(Grid(id="page", classes="pane"))
 
     @property
     def item(self) -> bytes | None:
         return self._grid.item
 
     def compose(self) -> ComposeResult:
-        yield GridAndPreview(self._grid)
+        yield Header()
+        yield self._panes
         yield Footer()
 
     @work
@@ -95,3 +113,17 @@ class ListScreen(Layer[None]):
             grid.placeholder = lines(str(error))
             grid.retitle(self._title, f"failed: {error.cause}")
         grid.rows_changed()
+
+
+class _Causes(Grid):
+    header_lines = 0
+
+    def draw_row(self, row: int, width: int) -> Text:
+        return line(orjson.loads(self.items[row])["reject"]["S"])
+
+
+class RejectsScreen(ListScreen):
+    """Each has a whole line for its place and cause, and its record shows below."""
+
+    def _new_panes(self) -> GridAndPreview:
+        return GridAndPreview(_Causes(id="page", classes="pane"), "Reject", is_stacked=True)

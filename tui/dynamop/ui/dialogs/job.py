@@ -1,23 +1,27 @@
 """One job, followed while it runs. Stopped, it shows what is done, what remains and how to go on."""
 
 import contextlib
+from collections.abc import Iterator
 
 from rich.console import Group, RenderableType
 from rich.text import Text
 
 from dynamop.engine.jobs import report
-from dynamop.engine.jobs.details import job_facts
+from dynamop.engine.jobs.details import described, job_facts
 from dynamop.engine.jobs.folder import JobFolder
+from dynamop.engine.jobs.rejects import read_rejects
 from dynamop.model.errors import DynamopError
-from dynamop.model.text import bar, shorten
+from dynamop.model.text import bar, plural, shorten
 from dynamop.ui.actions import Action, bindings
 from dynamop.ui.dialogs.base import Reading
+from dynamop.ui.flags import in_screen_words
 from dynamop.ui.look import BOLD, Look, gauge, line, lines, look
 from dynamop.ui.panes.jobs import FOLLOW_SECONDS, Seen
 from dynamop.ui.widgets.bars import Footer
 from dynamop.ui.widgets.facts import facts_table
 
 _SHOWN = ("Error", "Undone by", "", "Took", "Cursor", "Resume", "Undo", "Rejects", "Command")
+_TO_COPY = ("Cursor", "Resume", "Undo")
 _STRIP = {
     "d": ("●", "bad"),
     "p": ("◐", "number"),
@@ -55,6 +59,7 @@ class JobView(Reading):
     def __init__(self, job: JobFolder) -> None:
         super().__init__(f"Job {job.id} · {job.record.title}", "")
         self.seen = Seen(job, *job.look())
+        self.session = self.program.session.at(job.record.spec.connection)
 
     def on_mount(self) -> None:
         self.call_after_refresh(self._draw)
@@ -80,50 +85,48 @@ class JobView(Reading):
 
     def _headline(self, styles: Look) -> Text:
         job, status, checkpoint = self.seen
-        words = report.status_words(job.record, status, checkpoint).capitalize()
+        if status == "running" and job.control().stop:
+            return line("Stopping: the pages in flight are being finished…", styles.heading)
         if status == "running":
-            stopping = job.control().stop
-            return line(
-                "Stopping: the pages in flight are being finished…"
-                if stopping
-                else f"Running, {report.pace(checkpoint)}",
-                styles.heading,
-            )
-        style = {"done": styles.good, "failed": styles.bad}.get(status, styles.number) + BOLD
+            return line(f"Running, {report.pace(checkpoint)}", styles.heading)
+        words = report.status_words(job.record, status, checkpoint).capitalize()
+        style = {"done": styles.good, "failed": styles.bad}.get(status, styles.number)
+        if status == "done" and (rejected := checkpoint.counts.rejected):
+            words, style = f"Done, but for {plural(rejected)}", styles.bad
         advice = " Nothing is lost: r goes on from here." if report.can_resume(job, status) else ""
-        return Text.assemble((f"{words}.", style), advice)
+        return Text.assemble((f"{words}.", style + BOLD), advice)
 
-    def _content(self, width: int, styles: Look) -> RenderableType:
+    def _progress(self, width: int, styles: Look) -> Iterator[tuple[str, str | Text]]:
         job, status, checkpoint = self.seen
-        fraction, counts = checkpoint.fraction, checkpoint.counts
-        facts: list[tuple[str, str | Text]] = [("Done", report.outcome(job.record, checkpoint))]
-        if status != "done":
-            remains = "not known until it has been read"
-            if fraction and counts.read:
-                remains = (
-                    f"about {1 - fraction:.0%}, or {round(counts.read * (1 - fraction) / fraction):,} items"
-                )
-            facts.append(("Remains", remains))
+        fraction, read = checkpoint.fraction, checkpoint.counts.read
+        yield "Counts", report.outcome(job.record, checkpoint)
         if checkpoint.verdicts:
             strip = page_strip(checkpoint.verdicts, 0, status != "done", width - 24, styles)
-            facts.append(("Pages", strip.append(f" ● {job.record.done_verb}  ○ kept")))
-        if len(checkpoint.progress) > 1 and status != "done":
-            facts.append(("Segments", _segment_bars(checkpoint.progress, width, styles)))
-        elif status != "done":
-            facts.append(("Progress", Text(f"{bar(fraction, width - 5)} {fraction:.0%}", styles.accent)))
-        for label, text in sorted(
-            (fact for fact in job_facts(job) if fact[0] in _SHOWN), key=lambda f: _SHOWN.index(f[0])
-        ):
+            yield "Pages", strip.append(f" ● {job.record.done_verb}  ○ kept", styles.quiet)
+        if status == "done":
+            return
+        if fraction and read:
+            yield "Remains", f"about {1 - fraction:.0%}, or {plural(round(read * (1 - fraction) / fraction))}"
+        if len(checkpoint.progress) > 1:
+            yield "Segments", _segment_bars(checkpoint.progress, width, styles)
+        else:
+            yield "Progress", Text(f"{bar(fraction, width - 5)} {fraction:.0%}", styles.accent)
+        if status == "running":
+            yield "Rate", f"{checkpoint.rate or 'max'}; + and - change it, Ctrl-C stops the job"
+
+    def _content(self, width: int, styles: Look) -> RenderableType:
+        job = self.seen.job
+        facts = list(self._progress(width, styles))
+        shown = (fact for fact in job_facts(job) if fact[0] in _SHOWN)
+        for label, text in sorted(shown, key=lambda fact: _SHOWN.index(fact[0])):
             if label == "Cursor" and len(text) > 2 * width:
                 text = shorten(text, 2 * width - 20) + " (y copies it all)"
-            style = (
-                styles.bad
-                if label == "Error"
-                else styles.accent
-                if label in ("Resume", "Undo", "Cursor")
-                else ""
-            )
-            facts.append((label, lines(text, style)))
-        if status == "running":
-            facts.insert(2, ("Rate", f"{checkpoint.rate or 'max'}; + and - change it, Ctrl-C stops the job"))
+            if label == "Error":
+                facts.append((label, lines(in_screen_words(text), styles.bad)))
+            else:
+                facts.append((label, lines(text, styles.accent if label in _TO_COPY else "")))
+            if label == "Rejects":
+                facts += [
+                    ("", line(described(job, it), styles.bad)) for it in read_rejects(job.rejects_path, 3)
+                ]
         return Group(self._headline(styles), "", facts_table(facts, styles, label_width=9))

@@ -13,14 +13,15 @@ from textual.widgets import Static
 
 from dynamop.engine.explore.itemset import ItemSet
 from dynamop.engine.explore.memory import TableMemory
+from dynamop.engine.explore.moves import filtered_names
 from dynamop.engine.jobs import report
 from dynamop.engine.jobs.job import Job
 from dynamop.engine.page import Page
 from dynamop.engine.plan import Plan
+from dynamop.engine.specs import UpdateSpec
 from dynamop.engine.steps.review import Decision, Reviewer
 from dynamop.engine.steps.spared import set_spared
 from dynamop.model.errors import DynamopError
-from dynamop.model.filters.tree import attribute_names
 from dynamop.model.text import plural
 from dynamop.ui.actions import Action, bindings
 from dynamop.ui.dialogs.asking import TypeName
@@ -28,6 +29,7 @@ from dynamop.ui.dialogs.base import Layer
 from dynamop.ui.dialogs.changes import as_changes
 from dynamop.ui.dialogs.item import GridAndPreview
 from dynamop.ui.dialogs.job import page_strip
+from dynamop.ui.flags import in_screen_words
 from dynamop.ui.look import BOLD, line, lines, look
 from dynamop.ui.session import Session
 from dynamop.ui.widgets.bars import Footer, Header
@@ -36,6 +38,14 @@ from dynamop.ui.widgets.grid import Grid
 QUIET_SECONDS = 0.5
 _FIRST_REPEAT_SECONDS = 1.2  # A held key may wait longer than the quiet time before it starts to repeat.
 _NEXT_REPEAT_SECONDS = 0.25
+
+
+def _covered(plan: Plan) -> str:
+    if marked := getattr(plan.spec, "item_key", ()):
+        return f"The {plural(len(marked), 'marked item')}"
+    facts = dict(plan.facts)
+    source = f"Job {plan.folder.id}, resumed" if plan.folder else "The query" if "Items" in facts else "Keys"
+    return f"{source}: {facts.get('Items') or facts.get('Reads', plan.title)}"
 
 
 class PageGrid(Grid):
@@ -65,17 +75,15 @@ class ReviewScreen(Layer[Job], Reviewer):
     BINDINGS = bindings("review")
     SCOPES = ("review",)
 
-    def __init__(self, session: Session, plan: Plan, covers: str, ttl: str | None = None) -> None:
+    def __init__(self, session: Session, plan: Plan, ttl: str | None = None) -> None:
         super().__init__()
-        self._plan, self._covers = plan, covers
+        self.session, self._plan, self._covers = session, plan, _covered(plan)
         self._table, self._verb = plan.tables[0], plan.spec.command.capitalize()
+        self._is_update = isinstance(plan.spec, UpdateSpec)
         self._status, self._grid = Static(id="review-status"), PageGrid(id="page", classes="pane")
-        order = session.memory.table(self._table.name).order if plan.spec.command == "delete" else []
-        guard = getattr(getattr(plan.pipeline.source, "access", None), "guard", None)
-        if guard and plan.spec.command == "delete":
-            order = [*attribute_names(guard), *order]
-        self._grid.memory, self._grid.ttl = TableMemory(order=order), ttl
-        self._panes = GridAndPreview(self._grid)
+        order = [*filtered_names(plan), *session.memory.table(self._table.name).order]
+        self._grid.memory, self._grid.ttl = TableMemory(order=[] if self._is_update else order), ttl
+        self._panes = GridAndPreview(self._grid, "Change" if self._is_update else "Item")
         self._decision: asyncio.Future[Decision] | None = None
         self._drawn_at = math.inf
         self._last_press = -math.inf
@@ -125,7 +133,7 @@ class ReviewScreen(Layer[Job], Reviewer):
     async def decide(self, page: Page, number: int) -> Decision:
         self._decision = asyncio.get_running_loop().create_future()
         schema, rows = self._table.schema, page.items
-        if self._plan.spec.command == "update":
+        if self._is_update:
             rows, self._panes.previews = as_changes(page, schema)
         self._grid.show(ItemSet(schema.key_names, rows))
         self._describe()
@@ -157,35 +165,29 @@ class ReviewScreen(Layer[Job], Reviewer):
         return max(0, self._total - self._shown_before - len(self._grid.items))
 
     def _describe(self) -> None:
-        checkpoint, styles, width = self._plan.checkpoint, look(self), max(40, self.size.width - 2)
-        number = len(checkpoint.verdicts) + 1
-        to_come = math.ceil(self._later_items / self.page_size()) - (
-            not self._grid.items and self._later_items > 0
-        )
-        pages = f" of {number + to_come:,}{'' if self._is_total_final else '+'}" if self._total else ""
-        what = Text.assemble(
-            line(
-                f"{self._verb} {'from' if self._verb == 'Delete' else 'in'} {self._table.name}",
-                styles.bad + BOLD,
-            ),
-            line(f"  {self._covers}"),
-        )
-        so_far = report.brief_outcome(self._plan.done_verb, checkpoint)
-        left = (
-            f" · {self._total - self._shown_before:,} to decide"
-            if self._is_total_final
-            else " · counting…" * bool(self._total)
-        )
-        tally = Text.assemble(
-            so_far + left,
-            (f"   ● {self._plan.done_verb} ◐ partly ○ kept" * bool(checkpoint.verdicts), styles.quiet),
-        )
-        heading = Text(f"Page {number:,}{pages}  ", BOLD)
-        strip = page_strip(checkpoint.verdicts, to_come, True, width - heading.cell_len, styles)
-        rows = [what, Text.assemble(heading, strip), tally]
+        plan, styles, width = self._plan, look(self), max(40, self.size.width - 2)
+        verdicts, is_between_pages = plan.checkpoint.verdicts, not self._grid.items
+        number = len(verdicts) + 1
+        to_come = max(0, math.ceil(self._later_items / self.page_size()) - is_between_pages)
+        heading, tally = f"Page {number:,}", report.brief_outcome(plan.done_verb, plan.checkpoint)
+        if self._total:
+            heading += f" of {number + to_come:,}{'' if self._is_total_final else '+'}"
+        if self._is_total_final:
+            tally += f" · {self._total - self._shown_before:,} to decide"
+        elif self._total:
+            tally += " · counting…"
+        what = f"{self._verb} {'in' if self._is_update else 'from'} {self._table.name}"
+        strip = page_strip(verdicts, to_come, True, width - len(heading) - 2, styles)
+        legend = f"   ● {plan.done_verb} ◐ partly ○ kept" if verdicts else ""
+        rows = [
+            Text.assemble(line(what, styles.bad + BOLD), line(f"  {self._covers}")),
+            Text.assemble((f"{heading}  ", BOLD), strip),
+            Text.assemble(tally, (legend, styles.quiet)),
+        ]
         for row in rows:
             row.truncate(width, overflow="ellipsis")
-        self._status.update(Text("\n").join(rows))
+        warnings = [lines(in_screen_words(warning), styles.number) for warning in plan.warnings]
+        self._status.update(Text("\n").join(rows + warnings))
         spared = len(self._grid.items.marked)
         self._grid.retitle(
             f"{plural(len(self._grid.items))}{f', {spared} spared' if spared else ''}"
@@ -248,6 +250,7 @@ class ReviewScreen(Layer[Job], Reviewer):
             "It goes on in the background."
         )
         dialog = TypeName(f"{self._verb} all that remain?", note, self._table.name)
+        dialog.session = self.session
         self.app.push_screen(
             dialog, lambda confirmed: self._decide("hand over", decision) if confirmed else None
         )

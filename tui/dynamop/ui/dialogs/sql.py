@@ -43,7 +43,7 @@ class SqlScreen(Layer[None]):
         yield Header()
         with Horizontal(self._field, id="sql", classes="pane") as box:
             box.border_title, box.border_subtitle = "SQL", line(f"items = {self._covers}")
-        yield GridAndPreview(self._grid)
+        yield GridAndPreview(self._grid, "Row")
         yield Footer()
 
     def on_mount(self) -> None:
@@ -55,7 +55,7 @@ class SqlScreen(Layer[None]):
     @work(exclusive=True)
     async def action_run_sql(self) -> None:
         grid, sql, self.sql = self._grid, self._field.value, None
-        grid.placeholder = lines("Reading the items… Esc cancels.", look(self).quiet)
+        grid.placeholder = lines("Reading the items… Esc closes this view.", look(self).quiet)
         grid.retitle("")
         grid.show(ItemSet())
         try:
@@ -65,7 +65,9 @@ class SqlScreen(Layer[None]):
             grid.refresh()
             return
         self.sql, grid.memory, grid.placeholder = sql, TableMemory(order=names), lines("No rows.")
-        grid.show(ItemSet((), items[:MOST_ROWS]))
+        rows = ItemSet((), items[:MOST_ROWS])
+        rows.columns = {name: [] for name in names if items} | rows.columns  # Also one that is all NULL.
+        grid.show(rows)
         is_cut = len(items) >= MOST_ROWS
         grid.retitle(
             f"The first {MOST_ROWS:,} rows; e exports them all" if is_cut else plural(len(items), "row")
@@ -76,4 +78,5 @@ class SqlScreen(Layer[None]):
         return "" if action.name == "run_sql" and not self._field.has_focus else action.brief
 
     def action_edit_sql(self) -> None:
-        self._field.focus()
+        self._field.select_on_focus = False
+        self._field.focus().action_end()

@@ -1,126 +1,109 @@
-"""Copy, move, update and exec, on the marked items or the query."""
+"""The jobs that a dialog starts, most of them on the marked items or the query."""
 
+from collections.abc import Callable
 from typing import Any
 
 import orjson
 
-from dynamop.engine.plan import Plan
-from dynamop.engine.specs import CopySpec, ExecSpec, MoveSpec, Spec, UpdateSpec
+from dynamop.engine import specs
+from dynamop.engine.command_line import from_flags
 from dynamop.model.plain import value_text
 from dynamop.ui.app import DynamopApp
-from dynamop.ui.dialogs.asking import TypeName
-from dynamop.ui.dialogs.plan import Facts, PlanDialog
-from dynamop.ui.flows.forms import (
-    Fields,
-    rate_field,
-    running_fields,
-    running_in,
-    start,
-    steps_field,
-    steps_in,
-    steps_preview,
-)
-from dynamop.ui.flows.review import review
-from dynamop.ui.flows.scope import Scope, scope_of
+from dynamop.ui.flows.forms import FAR_END, RUNNING, ask_and_start
+from dynamop.ui.flows.scope import scope_of
 from dynamop.ui.look import line
-from dynamop.ui.widgets.fields import Choice, Field, among
+from dynamop.ui.widgets.fields import unused_name
+
+_READING = "input_format sheet encoding delimiter decimal header_line record"
+_NEEDS_INPUT = {"input": "Name what to read. Tab completes a path."}
+_NEEDS_OUTPUT = {"output": "Name the file to write."}
+_NEEDS_TARGET = {"to": "Name the table to write to."}
 
 
-async def _transfer(app: DynamopApp, scope: Scope, is_move: bool) -> Plan | None:
-    verb = "Move" if is_move else "Copy"
+def _maker(kind: type[specs.Spec], **fixed: Any) -> Callable[[dict[str, Any]], specs.Spec]:
+    return lambda given: from_flags(kind, given | fixed)
 
-    def spec(values: dict[str, str]) -> Spec | str:
-        if not values["To table"]:
-            return "Name the table to write to."
-        common: dict[str, Any] = scope.fields | {
-            "to": values["To table"],
-            "to_profile": values["Profile"] or None,
-            "to_region": values["Region"] or None,
-            "to_endpoint_url": values["Endpoint"] or None,
-            "create": values["Create"] != "no",
-            "steps": steps_in(values),
-            **running_in(values),
-        }
-        return MoveSpec(**common, all=scope.is_everything) if is_move else CopySpec(**common)
 
-    fields: Fields = {
-        "To table": Field(complete=among(app.main.tables.names)),
-        "Steps": steps_field(app),
-        "Create": Choice(["no", "yes, if it is missing"]),
-        "Profile": Field(placeholder="this one"),
-        "Region": Field(placeholder="this one"),
-        "Endpoint": Field(placeholder="this one"),
-        **({"Rate": rate_field()} if is_move else running_fields()),
-    }
-    if app.session.is_demo:
-        for label in ("Profile", "Region", "Endpoint"):
-            fields[label].disabled = True
-    preview = steps_preview(app, scope.loaded)
-    dialog = PlanDialog(f"{verb} {scope.name}", verb, app.session.workspace, fields, spec, preview)
-    return await app.ask(dialog)
+async def export(app: DynamopApp) -> None:
+    scope = scope_of(app, "export")
+    await ask_and_start(
+        app,
+        f"Export {scope.name}",
+        _maker(specs.ExportSpec, **scope.fields),
+        "output format steps",
+        f"{RUNNING} columns",
+        needs=_NEEDS_OUTPUT,
+        filled={"output": unused_name(app.main.table.name, ".jsonl")},
+        loaded=scope.loaded,
+    )
+
+
+async def import_(app: DynamopApp) -> None:
+    if not (table := app.session.table):
+        return await import_as_new(app)
+    spec = _maker(specs.ImportSpec, table=table.name, connection=app.session.connection)
+    flags, more = "input if_exists type steps", f"dry_run {_READING} {RUNNING}"
+    await ask_and_start(app, f"Import into {table.name}", spec, flags, more, needs=_NEEDS_INPUT)
+    return None
+
+
+async def import_as_new(app: DynamopApp) -> None:
+    spec = _maker(specs.ImportSpec, create=True, connection=app.session.connection)
+    flags, more = "input table key type steps", f"dry_run {_READING} {RUNNING}"
+    needs = _NEEDS_INPUT | {"table": "Name the new table.", "key": "Name the new table's key."}
+    await ask_and_start(app, "Import into a new table", spec, flags, more, needs=needs)
 
 
 async def copy(app: DynamopApp) -> None:
-    start(app, await _transfer(app, scope_of(app, "copy"), is_move=False))
+    scope = scope_of(app, "copy")
+    spec, more = _maker(specs.CopySpec, **scope.fields), f"{FAR_END} if_exists key dry_run {RUNNING}"
+    await ask_and_start(
+        app, f"Copy {scope.name}", spec, "to steps create", more, needs=_NEEDS_TARGET, loaded=scope.loaded
+    )
 
 
 async def move(app: DynamopApp) -> None:
-    scope, name = scope_of(app, "move"), app.main.table.name
-    if plan := await _transfer(app, scope, is_move=True):
-        note = f"{scope.description}\n\nEach item is deleted from {name} once its copy is written."
-        if await app.ask(TypeName(f"Move out of {name}?", note, name)):
-            start(app, plan)
-        else:
-            plan.discard()
+    scope = scope_of(app, "move")
+    spec, more = (
+        _maker(specs.MoveSpec, **scope.fields, all=scope.is_everything),
+        f"{FAR_END} key dry_run rate",
+    )
+    await ask_and_start(
+        app, f"Move {scope.name}", spec, "to steps create", more, needs=_NEEDS_TARGET, loaded=scope.loaded
+    )
 
 
 async def update(app: DynamopApp) -> None:
     scope = scope_of(app, "update")
-
-    def spec(values: dict[str, str]) -> Spec | str:
-        if not values["Steps"]:
-            return "Say what to change. You will see each page of items before it is written."
-        return UpdateSpec(**scope.fields, steps=steps_in(values), rate=values["Rate"] or None)
-
-    fields: Fields = {
-        "Steps": steps_field(app, "--set \"state='done'\" --remove draft"),
-        "Rate": rate_field(),
-    }
-    preview = steps_preview(app, scope.loaded)
-    dialog = PlanDialog(f"Update {scope.name}", "Review", app.session.workspace, fields, spec, preview)
-    if plan := await app.ask(dialog):
-        await review(app, plan, scope.description)
+    spec = _maker(specs.UpdateSpec, **scope.fields)
+    needs = {"steps": "Say what to change. You will see each page of items before it is written."}
+    await ask_and_start(
+        app, f"Update {scope.name}", spec, "steps rate", needs=needs, loaded=scope.loaded, verb="Review"
+    )
 
 
 async def execute(app: DynamopApp) -> None:
     scope = scope_of(app, "run a command")
-
-    def spec(values: dict[str, str]) -> Spec | str:
-        if not values["Command"]:
-            return 'Give a shell command. An item\'s attributes are its variables, as in: echo "$id"'
-        if not values["At once"].isdecimal():
-            return "At once is a number of commands."
-        return ExecSpec(
-            **scope.fields,
-            exec=values["Command"],
-            concurrency=int(values["At once"]),
-            continue_=values["On failure"] != "stop",
-            rate=values["Rate"] or None,
-        )
-
-    async def variables(_: Plan) -> Facts:
-        first = orjson.loads(scope.loaded[0]) if scope.loaded else {}
-        example = "  ".join(f"${name}={value_text(value)[:40]}" for name, value in list(first.items())[:8])
-        return [("First item", line(example)), ("Output", "goes to the job; open it, then o")]
-
-    fields: Fields = {
-        "Command": Field(),
-        "At once": Field("10"),
-        "On failure": Choice(["stop", "go on"]),
-        "Rate": rate_field(),
-    }
-    title = f"Run a command for each item: {scope.name}"
-    start(
+    first = orjson.loads(scope.loaded[0]) if scope.loaded else {}
+    example = "  ".join(f"${name}={value_text(value)[:40]}" for name, value in list(first.items())[:8])
+    await ask_and_start(
         app,
-        await app.ask(PlanDialog(title, "Run", app.session.workspace, fields, spec, variables)),
+        f"Run a command for each item: {scope.name}",
+        _maker(specs.ExecSpec, **scope.fields),
+        "exec concurrency continue_ rate",
+        needs={"exec": 'Give a shell command. An item\'s attributes are its variables, as in: echo "$id"'},
+        facts=[("First item", line(example)), ("Output", "goes to the job's log: 5, then o")],
+    )
+
+
+async def diff(app: DynamopApp) -> None:
+    name = app.main.table.name
+    await ask_and_start(
+        app,
+        f"Compare all of {name}",
+        _maker(specs.DiffSpec, a=specs.TABLE_PREFIX + name, connection=app.session.connection),
+        "b output",
+        f"{FAR_END} key type {_READING} rate",
+        needs={"b": "Name what to compare it with.", "output": "Name a file for the differences."},
+        filled={"output": unused_name(f"{name}-diff", ".jsonl")},
     )

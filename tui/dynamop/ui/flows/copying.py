@@ -15,8 +15,7 @@ from dynamop.model.text import byte_size
 from dynamop.ui.app import DynamopApp
 from dynamop.ui.dialogs.asking import Ask
 from dynamop.ui.dialogs.picker import Option, Picker
-from dynamop.ui.flows.forms import unused_name
-from dynamop.ui.widgets.fields import paths
+from dynamop.ui.widgets.fields import paths, unused_name
 
 _SAVE = "Save one of these to a file…"
 

@@ -1,23 +1,19 @@
-"""Editing, creating and cloning one item. The save is a job, so that it can be undone."""
+"""Editing, creating and cloning one item."""
 
 import difflib
-import re
 
 import orjson
 from rich.text import Text
 
-from dynamop.dynamo.guarded import patched
-from dynamop.engine.jobs.job import Job
-from dynamop.engine.jobs.rejects import read_rejects
+from dynamop.engine.explore.editing import ItemEdit, Overtaken
 from dynamop.engine.lookups import read_again
-from dynamop.engine.plan import make_plan
-from dynamop.engine.specs import EditSpec
-from dynamop.model.errors import BadItem, DynamopError, UsageError
-from dynamop.model.plain import item_from_record, parse_json, plain_text
-from dynamop.model.values import Item, changed_names, check_size
+from dynamop.model.errors import DynamopError, UsageError
+from dynamop.model.plain import plain_text
+from dynamop.model.values import Item, changed_names
 from dynamop.ui.app import DynamopApp
 from dynamop.ui.dialogs.asking import Confirm
 from dynamop.ui.dialogs.editor import Editor
+from dynamop.ui.dialogs.item import ItemScreen
 from dynamop.ui.look import Look, lines, look
 
 _DIFF_LINES = 300
@@ -50,57 +46,25 @@ def diff(old: Item, new: Item, styles: Look) -> Text:
     )
 
 
-def _parse(text: str, key_name: str) -> Item:
-    try:
-        item = item_from_record(parse_json(text), key_name)
-        check_size(item)
-    except BadItem as error:
-        cause = re.sub(
-            r"\(byte (\d+)\)", lambda at: f"on line {text.encode()[: int(at[1])].count(10) + 1}", str(error)
-        )
-        raise UsageError("Cannot save the item", cause, "Correct it, or press Esc") from None
-    return item
-
-
-async def _edit(app: DynamopApp, title: str, start: Item, old: Item | None) -> None:
+async def _edit(app: DynamopApp, title: str, start: Item, old: Item | None) -> bool:
     table = app.main.table
+    edit = ItemEdit(app.session.workspace, app.session.connection, table, old)
 
     async def save(text: str) -> bool:
-        nonlocal old
-        new = _parse(text, table.schema.key_names[0])
-        if old and not changed_names(old, new):
+        if not (plan := await edit.plan(text)):
             app.notify("Nothing has changed.")
             return False
-        before = orjson.dumps(old).decode() if old else None
-        spec = EditSpec(
-            table=table.name, old=before, new=orjson.dumps(new).decode(), connection=app.session.connection
-        )
-        plan = await make_plan(app.session.workspace, spec)
-        if not await app.ask(Confirm(f"Save to {table.name}?", diff(old or {}, new, look(app)))):
+        if not await app.ask(Confirm(f"Save to {table.name}?", diff(edit.old or {}, edit.new, look(app)))):
             return False
-        job = Job(plan)
-        await job.wait()
-        if job.error:
-            app.main.jobs.look_again()
-            raise job.error
-        if not (rejected := next(read_rejects(job.folder.rejects_path), None)):
-            app.main.jobs.look_again(select=job.folder)
-            return True
-        app.session.workspace.jobs.remove(job.folder)  # It changed nothing.
-        if (
-            old
-            and (current := await read_again(table, orjson.dumps(old)))
-            and changed_names(old, orjson.loads(current))
-        ):
-            editor.set_text(plain_text(patched(orjson.loads(current), old, new), indent=True))
-            old = orjson.loads(current)
-            raise DynamopError(
-                "Not saved", rejected.cause, "Above is their version with your changes; Ctrl-S compares"
-            )
-        raise DynamopError("Not saved", rejected.cause, "Change it, or press Esc")
+        try:
+            app.main.jobs.look_again(select=(await edit.save(plan)).folder)
+        except Overtaken as error:
+            editor.set_text(plain_text(error.merged, indent=True))
+            raise
+        return True
 
-    editor = Editor(title, plain_text(start, indent=True), save)
-    await app.ask(editor)
+    editor = Editor(title, plain_text(start, indent=True), save, app.main.items.column_name)
+    return bool(await app.ask(editor))
 
 
 async def _current_item(app: DynamopApp) -> Item:
@@ -116,8 +80,15 @@ async def _current_item(app: DynamopApp) -> Item:
 
 
 async def edit(app: DynamopApp) -> None:
-    item = await _current_item(app)
-    await _edit(app, f"Edit an item of {app.main.table.name}", item, item)
+    """Only its row is read again, so the cursor, marks and order stay, and no search is repeated."""
+    grid, table, item = app.main.items, app.main.table, await _current_item(app)
+    items, number = grid.items, grid.items.number(grid.cursor)
+    if isinstance(app.screen, ItemScreen):
+        app.screen.finish()
+    is_saved = await _edit(app, f"Edit an item of {table.name}", item, item)
+    if is_saved and (stored := await read_again(table, orjson.dumps(item))):
+        items.replace(number, stored)
+        grid.rows_changed()
 
 
 async def clone(app: DynamopApp) -> None:

@@ -1,8 +1,6 @@
-"""What the dialogs that start jobs share."""
+"""Asking for a job in a dialog, and starting it."""
 
-import itertools
-import os
-from collections.abc import Awaitable, Callable
+from collections.abc import Callable, Mapping
 from typing import Any
 
 import orjson
@@ -10,82 +8,103 @@ from rich.text import Text
 
 from dynamop.engine.jobs.detached import start_detached
 from dynamop.engine.plan import Plan
-from dynamop.engine.specs import Spec, SteppedSpec, StepSpec
-from dynamop.engine.steps.catalog import STEPS, parse_steps
+from dynamop.engine.specs import TABLE_PREFIX, Spec, SteppedSpec
+from dynamop.engine.steps.catalog import STEPS
+from dynamop.files.records import COLUMN_TYPES
 from dynamop.model.plain import plain_line
 from dynamop.ui.app import DynamopApp
-from dynamop.ui.dialogs.asking import Ask
-from dynamop.ui.dialogs.plan import Facts
-from dynamop.ui.look import line, look
+from dynamop.ui.dialogs.plan import Facts, PlanDialog
+from dynamop.ui.flags import FLAGS
+from dynamop.ui.flows.review import review
+from dynamop.ui.look import Look, line, look
 from dynamop.ui.widgets.cells import changes
-from dynamop.ui.widgets.fields import Choice, Field, among, last_word, paths
+from dynamop.ui.widgets.fields import Choice, Completer, Field, among, last_word, paths
 
-Fields = dict[str, Field | Choice]
-_PREVIEWED = 3
+FAR_END = "to_profile to_region to_endpoint_url"
+RUNNING = "rate cluster shared"
+_PREVIEWED_RECORDS, _PREVIEWED_CHANGES = 3, 6
 
 
-def start(app: DynamopApp, plan: Plan | None) -> None:
-    if plan:
+async def start(app: DynamopApp, plan: Plan) -> None:
+    if plan.is_reviewed:
+        await review(app, plan)
+    else:
         app.main.jobs.look_again(select=start_detached(plan))
 
 
-def unused_name(stem: str, suffix: str) -> str:
-    names = (f"{stem}{f'-{n}' if n > 1 else ''}{suffix}" for n in itertools.count(1))
-    return next(name for name in names if not os.path.lexists(name))
+def _completers(app: DynamopApp, column_types: list[str]) -> dict[str, Completer]:
+    tables = app.main.tables.names
+    addresses = among([TABLE_PREFIX + name for name in tables])
+    return {
+        **dict.fromkeys(("input", "output", "job_file", "shared"), paths),
+        "to": among(tables),
+        "b": lambda text: [*addresses(text), *paths(text)],
+        "steps": last_word([*(f"--{name}" for name in STEPS), *app.main.items.items.columns]),
+        "type": last_word(column_types),
+        "cluster": among(["local"]),
+    }
 
 
-def rate_field() -> Field:
-    return Field(placeholder="default; or 500 items a second, 200cu, 80%, max")
+async def _effects(spec: SteppedSpec, items: list[bytes], styles: Look) -> list[Text]:
+    """One example of each thing that the steps do to these items."""
+    from dynamop.engine.steps.preview import preview_steps
+
+    faults: dict[str, Text] = {}
+    examples: dict[str, Text] = {}
+    for item, made in await preview_steps(spec, items):
+        if isinstance(made, str):
+            faults[made] = line(made, styles.bad)
+            continue
+        if len(made) != 1:
+            examples.setdefault("", line(f"an item becomes {len(made)}" if made else "some are left out"))
+        for name, change in changes(orjson.loads(item), orjson.loads(made[0])).items() if made else ():
+            examples.setdefault(name, line(f"{name}: {change}", styles.good))
+    rows = [*list(faults.values())[:2], *examples.values()]
+    if (more := len(rows) - _PREVIEWED_CHANGES) > 1:
+        rows[_PREVIEWED_CHANGES:] = [line(f"and {more} more attributes", styles.quiet)]
+    return rows or [line(f"nothing changes in the first {len(items)}", styles.quiet)] * bool(items)
 
 
-def running_fields() -> Fields:
-    cluster = Field(
-        complete=among(["local"]), placeholder="none; or local, or a Dask address and a shared folder"
-    )
-    return {"Cluster": cluster, "Rate": rate_field()}
+async def ask_and_start(
+    app: DynamopApp,
+    title: str,
+    make_spec: Callable[[dict[str, Any]], Spec],
+    flags: str,
+    more: str = "",
+    *,
+    needs: Mapping[str, str],
+    filled: Mapping[str, str] | None = None,
+    loaded: list[bytes] | None = None,
+    verb: str = "",
+    facts: Facts = (),
+) -> bool:
+    """`flags` and `more` name the fields, and `needs` says what to type in those that cannot be empty.
 
+    Steps are previewed on `loaded`, or else on the first records of the input.
+    """
+    column_types: list[str] = []
+    completers = _completers(app, column_types)
+    folded = [name for name in more.split() if not (app.session.is_demo and name in FAR_END.split())]
 
-def running_in(values: dict[str, str]) -> dict[str, Any]:
-    cluster, _, shared = values.get("Cluster", "").partition(" ")
-    return {"rate": values["Rate"] or None, "cluster": cluster or None, "shared": shared.strip() or None}
+    def field(name: str) -> Field | Choice:
+        if FLAGS[name].choices:
+            return Choice(FLAGS[name].choices)
+        return Field((filled or {}).get(name, ""), completers.get(name), placeholder=FLAGS[name].hint)
 
-
-async def save_job(app: DynamopApp, spec: Spec) -> None:
-    from dynamop.engine.job_files import save_job_file
-
-    name = unused_name(spec.command, ".yaml")
-    if path := await app.ask(Ask("Save the job without running it", "File", name, complete=paths)):
-        needs = "".join(f", with {variable} set" for variable in save_job_file(spec, path))
-        app.notify(f"Saved. Run it with: dynamop run {path}{needs}", timeout=8)
-
-
-def steps_field(app: DynamopApp, example: str = "--drop ssn --fake email:email") -> Field:
-    words = [*(f"--{name.replace('_', '-')}" for name in STEPS), *app.main.items.items.columns]
-    return Field(complete=last_word(words), placeholder=f"such as {example}")
-
-
-def steps_in(values: dict[str, str]) -> tuple[StepSpec, ...]:
-    return parse_steps(values["Steps"]) if values["Steps"] else ()
-
-
-def steps_preview(app: DynamopApp, loaded: list[bytes] | None = None) -> Callable[[Plan], Awaitable[Facts]]:
-    """What the steps make of the first loaded items, or else the first records of the plan's input."""
+    def spec(given: dict[str, Any]) -> Spec | str:
+        wanted = [words for name, words in needs.items() if given[name] in (None, "-")]
+        return wanted[0] if wanted else make_spec(given)
 
     async def preview(plan: Plan) -> Facts:
-        items, styles = (plan.sample if loaded is None else loaded)[:_PREVIEWED], look(app)
-        rows: list[Text] = []
+        columns = getattr(getattr(plan.pipeline.source, "reader", None), "columns", ())
+        column_types[:] = [f"{column.name}={kind}" for column in columns for kind in COLUMN_TYPES]
         if isinstance(plan.spec, SteppedSpec) and plan.spec.steps:
-            from dynamop.engine.steps.preview import preview_steps
+            rows = await _effects(plan.spec, (loaded or plan.sample)[:20], look(app))
+        else:
+            rows = [line(plain_line(item).decode()[:200]) for item in plan.sample[:_PREVIEWED_RECORDS]]
+        return [*facts, *(("Preview" * (not number), row) for number, row in enumerate(rows))]
 
-            for item, made in await preview_steps(plan.spec, items):
-                if isinstance(made, str) or not made:
-                    rows.append(line(str(made or "left out"), styles.bad if made else styles.quiet))
-                else:
-                    changed = changes(orjson.loads(item), orjson.loads(made[0]))
-                    words = ", ".join(f"{name}: {change}" for name, change in changed.items()) or "unchanged"
-                    rows.append(line(f"{len(made)} items; " * (len(made) > 1) + words, styles.good))
-        elif loaded is None:
-            rows = [line(plain_line(item).decode()[:200]) for item in items]
-        return [("Preview" * (not number), row) for number, row in enumerate(rows)]
-
-    return preview
+    fields = {name: field(name) for name in (*flags.split(), *folded)}
+    if plan := await app.ask(PlanDialog(title, verb or title.split()[0], fields, folded, spec, preview)):
+        await start(app, plan)
+    return plan is not None

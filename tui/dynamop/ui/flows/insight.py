@@ -47,7 +47,7 @@ def _common_values(attribute: AttributeProfile, styles: Look) -> Text:
     ):
         return lines(
             ", ".join(
-                f"{prefix}… {count / present:.0%}" for prefix, count in attribute.prefixes.most_common(5)
+                f"{prefix} {count / present:.0%}" for prefix, count in attribute.prefixes.most_common(5)
             )
         )
     if most < present / 20 or (most == 1 and present > 4):

@@ -8,10 +8,10 @@ from msgspec.structs import replace
 from dynamop.engine.command_line import command_line
 from dynamop.engine.jobs import report
 from dynamop.engine.jobs.control import plan_resume, request_rate, request_stop, scale_rate
-from dynamop.engine.jobs.details import saved_items
+from dynamop.engine.jobs.details import described, latest_output, saved_items
 from dynamop.engine.jobs.folder import JobFolder
 from dynamop.engine.jobs.rejects import read_rejects
-from dynamop.engine.plan import make_plan
+from dynamop.engine.plan import Plan, make_plan
 from dynamop.engine.specs import UndoSpec
 from dynamop.model.connection import Connection
 from dynamop.model.errors import BadItem, UsageError
@@ -20,17 +20,15 @@ from dynamop.model.rate import parse_rate
 from dynamop.ui.app import DynamopApp
 from dynamop.ui.dialogs.asking import Ask, Confirm
 from dynamop.ui.dialogs.base import Reading
-from dynamop.ui.dialogs.item import ListScreen
+from dynamop.ui.dialogs.item import ListScreen, RejectsScreen
 from dynamop.ui.dialogs.job import JobView
 from dynamop.ui.dialogs.plan import plan_table
 from dynamop.ui.dialogs.review import ReviewScreen
 from dynamop.ui.flows.copying import offer
 from dynamop.ui.flows.forms import start
-from dynamop.ui.flows.review import review
 from dynamop.ui.look import lines, look
 
 _RATE_STEP = 1.5
-_OUTPUT_BYTES = 50_000
 
 
 def _job(app: DynamopApp) -> JobFolder:
@@ -76,24 +74,33 @@ async def interrupt(app: DynamopApp) -> None:
     return None
 
 
+async def _confirmed(app: DynamopApp, question: str, plan: Plan) -> bool:
+    dialog = Confirm(question, plan_table(plan, app.session, look(app)), "danger")
+    dialog.session = app.session.of(plan)
+    if not (is_sure := await app.ask(dialog)):
+        plan.discard()
+    return bool(is_sure)
+
+
 async def resume(app: DynamopApp) -> None:
-    job = _job(app)
-    plan = await plan_resume(app.session.workspace, JobFolder(job.path, job.id), _safeguards(app))
+    """A stray r on the main screen must not go on with a delete that someone stopped."""
+    job = JobFolder((shown := _job(app)).path, shown.id)
+    plan = await plan_resume(app.session.workspace, job, _safeguards(app))
+    is_blind = plan.needs_folder and not (plan.is_reviewed or isinstance(app.screen, JobView))
+    if is_blind:
+        job.unlock()  # It would show as running meanwhile.
+        if not await _confirmed(app, f"Resume job {job.id}, {plan.title}?", plan):
+            return
     _close_view(app)
-    if plan.is_reviewed:
-        await review(app, plan, f"Job {job.id}, resumed: {dict(plan.facts).get('Items', plan.title)}")
-    else:
-        start(app, plan)
+    await start(app, plan)
 
 
 async def undo(app: DynamopApp) -> None:
     job = _job(app)
     plan = await make_plan(app.session.workspace, UndoSpec(job=job.id or 0, connection=_safeguards(app)))
-    if await app.ask(Confirm(f"Undo job {job.id}?", plan_table(plan, look(app)), "danger")):
+    if await _confirmed(app, f"Undo job {job.id}?", plan):
         _close_view(app)
-        start(app, plan)
-    else:
-        plan.discard()
+        await start(app, plan)
 
 
 async def copy(app: DynamopApp) -> None:
@@ -131,21 +138,15 @@ async def rejects(app: DynamopApp) -> None:
                 record = typed_value(parse_json(bytes(rejected.record)))
             except BadItem:
                 record = {"S": bytes(rejected.record).decode()}
-            place = {"line": {"N": str(rejected.line)}} if rejected.line else {}
-            place |= {"file": {"S": rejected.file}} if rejected.file else {}
-            yield orjson.dumps(place | {"cause": {"S": rejected.cause}, "record": record})
+            yield orjson.dumps({"reject": {"S": described(job, rejected)}, "record": record})
 
-    app.push_screen(ListScreen(f"Rejects of job {job.id}", f"mend and import {job.rejects_path}", (), rows()))
+    note = f"{job.rejects_path} can be mended and imported"
+    app.push_screen(RejectsScreen(f"Rejects of job {job.id}", note, (), rows()))
 
 
 async def output(app: DynamopApp) -> None:
     job = _job(app)
-    path, parts = job.path / "output.log", job.log_lines()[-50:]
-    if path.exists():
-        with path.open("rb") as file:
-            file.seek(max(0, path.stat().st_size - _OUTPUT_BYTES))
-            parts += ["", f"The end of {path}:", *file.read().decode(errors="replace").splitlines()[-300:]]
-    app.push_screen(Reading(f"Log of job {job.id}", lines("\n".join(parts))))
+    app.push_screen(Reading(f"Log of job {job.id}", lines("\n".join(latest_output(job)))))
 
 
 async def faster(app: DynamopApp) -> None:

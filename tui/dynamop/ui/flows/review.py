@@ -1,9 +1,8 @@
 """Opening a review, and what follows when it ends."""
 
-from dynamop.engine.jobs.detached import hand_over
+from dynamop.engine.jobs.detached import after_review
 from dynamop.engine.plan import Plan, make_plan
 from dynamop.engine.specs import DeleteSpec
-from dynamop.engine.steps.spared import has_spared
 from dynamop.ui.app import DynamopApp
 from dynamop.ui.dialogs.job import JobView
 from dynamop.ui.dialogs.review import ReviewScreen
@@ -11,29 +10,20 @@ from dynamop.ui.flows.scope import scope_of
 
 
 async def delete(app: DynamopApp) -> None:
-    scope = scope_of(app, "delete")
-    plan = await make_plan(app.session.workspace, DeleteSpec(**scope.fields))
-    await review(app, plan, scope.description)
+    await review(app, await make_plan(app.session.workspace, DeleteSpec(**scope_of(app, "delete").fields)))
 
 
-async def review(app: DynamopApp, plan: Plan, covers: str) -> None:
-    main = app.main
-    is_open_table = app.session.table and app.session.table.schema.identity == plan.tables[0].schema.identity
-    screen = ReviewScreen(app.session, plan, covers, main.items.ttl if is_open_table else None)
+async def review(app: DynamopApp, plan: Plan) -> None:
+    main, table = app.main, app.session.table
+    is_open_table = table and table.schema.identity == plan.tables[0].schema.identity
+    screen = ReviewScreen(app.session.of(plan), plan, main.items.ttl if is_open_table else None)
     await app.ask(screen)
-    folder, checkpoint = screen.job.folder, screen.job.checkpoint
-    if not (
-        plan.folder or checkpoint.verdicts or screen.job.error or folder.has_backup or has_spared(folder)
-    ):
-        app.session.workspace.jobs.remove(folder)  # Nothing was decided, so there is nothing to come back to.
+    job = screen.job
+    if not after_review(job):
         main.jobs.look_again()
-        app.notify("No item matches." if checkpoint.state == "done" else "Nothing was changed.")
+        app.notify("No item matches." if job.checkpoint.state == "done" else "Nothing was changed.")
         return
     main.items.items.marked.clear()
-    if checkpoint.reason == "handed over":
-        hand_over(folder)
-    else:
-        folder.unlock()
-        if checkpoint.state != "done":
-            app.push_screen(JobView(folder))
-    main.jobs.look_again(select=folder)
+    if job.checkpoint.state != "done" and job.checkpoint.reason != "handed over":
+        app.push_screen(JobView(job.folder))
+    main.jobs.look_again(select=job.folder)

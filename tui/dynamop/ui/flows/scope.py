@@ -4,7 +4,6 @@ from typing import Any, NamedTuple
 
 import orjson
 
-from dynamop.engine.inputs import describe_selection
 from dynamop.model.errors import UsageError
 from dynamop.model.plain import plain_text
 from dynamop.model.text import plural
@@ -13,7 +12,6 @@ from dynamop.ui.app import DynamopApp
 
 class Scope(NamedTuple):
     name: str
-    description: str
     fields: dict[str, Any]  # For a spec.
     loaded: list[bytes]  # The first of its items.
 
@@ -29,14 +27,14 @@ def scope_of(app: DynamopApp, verb: str) -> Scope:
     if items.marked:
         marked = [items.item(number) for number in sorted(items.marked)]
         keys = tuple(plain_text(table.schema.key_of(orjson.loads(item))) for item in marked)
-        words = plural(len(keys), "marked item")
-        return Scope(f"{words} of {table.name}", f"The {words}", fields | {"item_key": keys}, marked[:20])
+        return Scope(
+            f"{plural(len(keys), 'marked item')} of {table.name}", fields | {"item_key": keys}, marked[:20]
+        )
     if items.found_text:
         raise UsageError(
             f"Cannot {verb} from here",
             "the grid shows only what your local search found, and this would cover the whole query",
             "Mark the items with Space, or press Esc to clear the search",
         )
-    description = f"The query: {describe_selection(selection, table.schema)}"
     loaded = [items[row] for row in range(min(20, len(items)))]
-    return Scope(table.name, description, fields | {"selection": selection}, loaded)
+    return Scope(table.name, fields | {"selection": selection}, loaded)

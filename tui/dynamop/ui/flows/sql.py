@@ -1,13 +1,14 @@
 """The SQL view, and exporting its result."""
 
+from typing import Any
+
 from dynamop.engine.inputs import describe_selection
 from dynamop.engine.piping.preview import preview_sql, sql_spec
-from dynamop.engine.specs import PipeSpec, Spec
+from dynamop.engine.specs import PipeSpec
 from dynamop.ui.app import DynamopApp
-from dynamop.ui.dialogs.plan import PlanDialog
 from dynamop.ui.dialogs.sql import MOST_ROWS, SqlScreen
-from dynamop.ui.flows.forms import Fields, start, unused_name
-from dynamop.ui.widgets.fields import Field, paths
+from dynamop.ui.flows.forms import ask_and_start
+from dynamop.ui.widgets.fields import unused_name
 
 
 def _spec(app: DynamopApp, sql: str, output: str = "-") -> PipeSpec:
@@ -29,10 +30,9 @@ async def export(app: DynamopApp) -> None:
         app.notify("Run the SQL first.")
         return
 
-    def spec(values: dict[str, str]) -> Spec | str:
-        return "Name the file to write." if values["File"] in ("", "-") else _spec(app, sql, values["File"])
+    def spec(given: dict[str, Any]) -> PipeSpec:
+        return _spec(app, sql, given["output"])
 
-    fields: Fields = {"File": Field(unused_name("result", ".csv"), paths)}
-    if plan := await app.ask(PlanDialog("Export the result", "Export", app.session.workspace, fields, spec)):
-        start(app, plan)
+    needs, filled = {"output": "Name the file to write."}, {"output": unused_name("result", ".csv")}
+    if await ask_and_start(app, "Export the result", spec, "output", needs=needs, filled=filled):
         app.notify("The export is running; Jobs follows it.")

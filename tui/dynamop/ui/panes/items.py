@@ -5,8 +5,9 @@ from typing import TYPE_CHECKING
 
 from dynamop.engine.explore.itemset import ItemSet
 from dynamop.model.selection import Selection
-from dynamop.model.text import shorten
+from dynamop.model.text import plural, shorten
 from dynamop.ui.actions import bindings
+from dynamop.ui.flags import in_screen_words
 from dynamop.ui.look import lines, look
 from dynamop.ui.widgets.grid import Grid
 
@@ -25,7 +26,7 @@ class ItemsPane(Grid):
         self.browser: Browser | None = None
         self._remember = remember
         self._place = 0  # A row to go back to once it is loaded.
-        self._is_paused = self._is_update_due = False
+        self._is_paused = self._is_update_due = self._is_outdated = False
         self.retitle("3 Items")
 
     def say(self, text: str, is_error: bool = False) -> None:
@@ -33,7 +34,7 @@ class ItemsPane(Grid):
         if self.browser:
             self.browser.close()
         self.browser = None
-        self.placeholder = lines(text, look(self).bad if is_error else "")
+        self.placeholder = lines(in_screen_words(text), look(self).bad) if is_error else lines(text)
         self.show(ItemSet())
         self._retitle()
 
@@ -44,9 +45,18 @@ class ItemsPane(Grid):
         if self.browser:
             self.browser.close()
         self.browser, self._place, self._is_paused = browser, place, False
+        self._is_outdated = False
         browser.want(place + 2 * self.body_height)
         self.show(browser.items, keep_place=bool(place))
         self._update()
+
+    def outdated(self, table: "Table") -> None:
+        """Loading again would lose marks, a sort or a search, so those are left to the user."""
+        if self.items.marked or self.items.is_rearranged:
+            self._is_outdated = True
+            self._retitle()
+        elif self.browser:
+            self.load(table, self.browser.selection, self.cursor)
 
     def _loaded_more(self) -> None:
         """A fast search would otherwise redraw the pane many times a second."""
@@ -96,11 +106,17 @@ class ItemsPane(Grid):
             state = "searching… Esc stops"
         else:
             state = "" if browser.is_complete or not browser.access.is_filtered else "more to read"
-        notes = [f"{len(items.marked):,} marked" if items.marked else "", state]
+        notes = [
+            "outdated: R reloads" * self._is_outdated,
+            f"{len(items.marked):,} marked" if items.marked else "",
+            state,
+        ]
         if items.sorted_by:
             notes.append("sorted within loaded")
         if hidden := len(set(self.memory.hidden) & items.columns.keys()):
             notes.append(f"{hidden} hidden (X)")
+        if beyond := self.columns_beyond:
+            notes.append(f"→ {plural(beyond, 'more column')}")
         return self.retitle(f"3 Items · {count}", " · ".join(filter(None, notes)))
 
     def action_step(self, rows: int) -> None:

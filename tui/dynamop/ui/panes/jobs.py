@@ -88,7 +88,9 @@ class JobsPane(Rows):
         self.retitle("5 Jobs")
 
     def on_mount(self) -> None:
-        self.placeholder = line("No jobs yet. e exports, i imports and D deletes.", look(self).quiet)
+        self.placeholder = line(
+            "No jobs yet. e exports, i imports, D deletes, and : lists every action.", look(self).quiet
+        )
         self.call_after_refresh(self.look_again)
         self.set_interval(FOLLOW_SECONDS, self._tick)
 

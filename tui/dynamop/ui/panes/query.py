@@ -24,6 +24,7 @@ from dynamop.model.schema import KeyAttribute, Schema
 from dynamop.model.selection import Selection, resolve
 from dynamop.model.text import shorten
 from dynamop.ui.actions import Action, bindings
+from dynamop.ui.flags import in_screen_words
 from dynamop.ui.look import REVERSE, line, lines, look
 from dynamop.ui.widgets.fields import Field
 
@@ -54,6 +55,7 @@ class QueryPane(Vertical):
         super().__init__(id="query", classes="pane")
         self.border_title = "2 Query"
         self.memory = TableMemory()
+        self.last_run = Selection()
         self._schema: Schema | None = None
         self._options = Selection()  # The index and the switches; the rest is in the fields.
         self._seen = seen
@@ -123,6 +125,7 @@ class QueryPane(Vertical):
         try:
             access = resolve(draft, self._schema) if self._schema else None
             notes = [
+                "not run yet" if access and draft != self.last_run else "",
                 f"index {access.better_index} could serve this (I)" if access and access.better_index else "",
                 describe_access(access) if access else "",
                 "descending" if draft.descending else "",
@@ -132,7 +135,7 @@ class QueryPane(Vertical):
         except UsageError as error:
             problem = error
             place = f"column {error.offset + 1}: " if isinstance(error, FilterError) else ""
-            subtitle = line(place + error.cause, styles.bad)
+            subtitle = line(place + in_screen_words(error.cause), styles.bad)
         self.filter.mark_error(problem.offset if isinstance(problem, FilterError) else None)
         self.border_subtitle = subtitle if subtitle else None
         return problem
@@ -146,7 +149,7 @@ class QueryPane(Vertical):
         if self._chip.has_focus:
             await self._chip.on_click()
         elif problem := self._check():
-            self._problem.update(lines(f"Not run: {problem.cause}. {problem.next_step}."))
+            self._problem.update(lines(in_screen_words(f"Not run: {problem.cause}. {problem.next_step}.")))
             self._problem.display = True
             if isinstance(problem, FilterError):
                 self.filter.focus().cursor_position = problem.offset

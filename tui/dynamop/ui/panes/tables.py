@@ -5,11 +5,12 @@ from collections.abc import Awaitable, Callable
 
 from rich.text import Text
 from textual import work
+from textual.geometry import Size
 
 from dynamop.model.errors import DynamopError
 from dynamop.model.text import compact
 from dynamop.ui.actions import bindings
-from dynamop.ui.look import line, look
+from dynamop.ui.look import both_ends, line, look
 from dynamop.ui.widgets.rows import Rows
 
 
@@ -32,6 +33,7 @@ class TablesPane(Rows):
         self.placeholder = line(placeholder, look(self).quiet)
         self.retitle("1 Tables", f"{len(names)}, t finds" if len(names) > self.body_height else "")
         self.set_opened(self.opened)
+        self.refresh(layout=True)
 
     def set_opened(self, name: str | None) -> None:
         self.opened = name
@@ -40,14 +42,19 @@ class TablesPane(Rows):
         self.cursor = self.names.index(name) if name else self.cursor
         self.rows_changed()
 
+    def get_content_width(self, container: Size, viewport: Size) -> int:
+        """With the focus, it is wide enough for every name and its size."""
+        return max(map(len, self.names), default=0) + 7
+
     def row_count(self) -> int:
         return len(self.names)
 
     def draw_row(self, row: int, width: int) -> Text:
         name, styles = self.names[row], look(self)
         size = self._sizes.get(name, "")
-        text = line(name, styles.heading if name == self.opened else "")
-        text.truncate(width - len(size) - bool(size), overflow="ellipsis", pad=True)
+        room = width - len(size) - bool(size)
+        text = line(both_ends(name, room), styles.heading if name == self.opened else "")
+        text.truncate(room, overflow="ellipsis", pad=True)
         return Text.assemble(text, (f" {size}" if size else "", styles.quiet))
 
     def on_rows_moved(self) -> None:

@@ -34,8 +34,12 @@ def actions_here(screen: Screen[object]) -> list[tuple[str, DOMNode, Action]]:
 class Header(Widget):
     ALLOW_SELECT = False
 
+    @property
+    def _shown(self) -> "Session":
+        return getattr(self.screen, "session", None) or _session(self)
+
     def render(self) -> Text:
-        session = _session(self)
+        session = self._shown
         badges = [
             word
             for word, holds in (("PRODUCTION", session.is_production), ("READ-ONLY", session.is_read_only))
@@ -48,7 +52,7 @@ class Header(Widget):
         return left + right
 
     def update(self) -> None:
-        self.set_class(_session(self).is_production, "production")
+        self.set_class(self._shown.is_production, "production")
         self.refresh()
 
     def on_mount(self) -> None:

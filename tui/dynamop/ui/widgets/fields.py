@@ -3,7 +3,7 @@
 import os
 import re
 from collections.abc import Callable, Iterable, Sequence
-from itertools import islice
+from itertools import count, islice
 from typing import Any
 
 from rich.highlighter import Highlighter
@@ -81,6 +81,11 @@ def paths(text: str) -> list[str]:
     except (OSError, ValueError):
         return []
     return [os.path.join(folder, name) for name in sorted(found) if start or not name.startswith(".")]
+
+
+def unused_name(stem: str, suffix: str) -> str:
+    names = (f"{stem}{f'-{n}' if n > 1 else ''}{suffix}" for n in count(1))
+    return next(name for name in names if not os.path.lexists(name))
 
 
 def among(words: Sequence[str]) -> Completer:

@@ -2,14 +2,14 @@
 
 from typing import Any, NamedTuple
 
-from rich.cells import cell_len, set_cell_size
+from rich.cells import cell_len
 from rich.text import Text
 
 from dynamop.engine.explore.itemset import ItemSet, attributes_of
 from dynamop.engine.explore.memory import TableMemory
 from dynamop.model.text import visible
 from dynamop.ui.actions import bindings
-from dynamop.ui.look import REVERSE, line, look
+from dynamop.ui.look import REVERSE, both_ends, line, look
 from dynamop.ui.widgets.cells import cell, holds_times, raw_cell
 from dynamop.ui.widgets.rows import Rows
 
@@ -20,16 +20,6 @@ class Column(NamedTuple):
     name: str
     width: int
     as_date: bool
-
-
-def _both_ends(text: str, room: int) -> str:
-    """Keys often differ only at their end, as in ORDER#000123."""
-    if cell_len(text) <= room:
-        return text
-    head, tail = set_cell_size(text, room // 3), ""
-    while len(tail) < len(text) and cell_len(text[-len(tail) - 1 :]) < room - room // 3:
-        tail = text[-len(tail) - 1 :]
-    return f"{head}…{tail}"
 
 
 class Grid(Rows):
@@ -91,6 +81,12 @@ class Grid(Rows):
         return self._columns[self.column].name if self._columns else None
 
     @property
+    def columns_beyond(self) -> int:
+        """How many lie to the right of those in view."""
+        placed = self._placed(self.size.width - 1) if self._columns and self.row_count() else []
+        return len(self._columns) - 1 - placed[-1][0] if placed else 0
+
+    @property
     def item(self) -> bytes | None:
         return self.items[self.cursor] if self.cursor < len(self.items) else None
 
@@ -142,7 +138,7 @@ class Grid(Rows):
             column = self._columns[at]
             content, kind = raw_cell(attributes.get(column.name), column.as_date)
             if at < len(self.items.key_names):
-                content = _both_ends(content, room)
+                content = both_ends(content, room)
             shown = Text(content.rjust(room) if kind == "number" else content, getattr(styles, kind, ""))
             shown.truncate(room, overflow="ellipsis", pad=True)
             if (row, at) == (self.cursor, self.column) and self.has_focus:

@@ -92,6 +92,7 @@ class ItemView(Rows):
 
     def _set_lines(self, lines: list[str], size: int | None) -> None:
         self._lines = lines
+        size = size if self._title.endswith("Item") else None  # A row, a change or a reject is not stored.
         self.placeholder = line("…" if self.item else "", look(self).quiet)
         parts = [self._title, *([byte_size(size)] if size else []), *(["typed"] if self.is_typed else [])]
         cost = f"{math.ceil(size / 4096)} RCU, {math.ceil(size / 1024)} WCU" if size else ""
