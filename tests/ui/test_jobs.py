@@ -36,7 +36,7 @@ async def test_an_import_completes_its_path_previews_and_shows_its_rejects(opens
     Path("incoming.jsonl").write_text('{"id":"a"}\nnot json\n{"id":"b"}\n')
     async with opens(table) as user:
         await user.presses("i", "i", "n")
-        await user.sees("File       incoming.jsonl")
+        await user.sees("File         incoming.jsonl")
         await user.presses("tab")
         await user.sees('{"id":"a"}', "Line 2")
         await user.presses("enter")

@@ -74,7 +74,9 @@ keys = together(
 selection = together(
     keys,
     value("--index", metavar="NAME", help="Read a global or local secondary index."),
-    value("--filter", metavar="TEXT", help="A condition, such as \"status = 'open' AND total < 10\"."),
+    value(
+        "--filter", metavar="TEXT", help="A condition, such as \"status = 'open' AND seen < now() - 30d\"."
+    ),
     switch("--descending", help="Read a partition from its highest sort key."),
     switch("--consistent", help="Use strongly consistent reads, at twice the cost."),
 )

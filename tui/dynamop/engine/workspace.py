@@ -66,7 +66,7 @@ class Workspace:
 
     async def _open(self, connection: Connection) -> "Transport":
         def resolve() -> Any:
-            # boto3 and aiohttp take long to load, and the screen should be drawn meanwhile.
+            # boto3 takes long to load, and the screen should be drawn meanwhile.
             from dynamop.dynamo import credentials, transport
 
             account = credentials.Account(connection, self._ask_for_code, self._session)

@@ -25,7 +25,7 @@ FLAGS = {
     "key": Flag("Key", "such as id, or customer,placed:N"),
     "create": Flag("Create", choices=SWITCH),
     "if_exists": Flag("If exists", choices=get_args(IfExists)),
-    "steps": Flag("Steps", """such as --set "state='done'" --drop ssn --fake email:email"""),
+    "steps": Flag("Steps", """such as --set "state='done'" --drop ssn --fake email=email"""),
     "format": Flag("Format", choices=("from the file's name", *OUTPUT_FORMATS)),
     "columns": Flag("Columns", "all; or name them, such as id,total"),
     "input_format": Flag("Input format", choices=("from the file", *INPUT_FORMATS)),

@@ -33,11 +33,10 @@ def _words(tokens: list[str], items: ItemSet) -> list[str]:
     in_list = last in "(," and "(" in upper and upper[-2 - upper[::-1].index("(") :][:1] == ["IN"]
     if last in (*_OPERATORS, "!=", ",") or in_list or upper[-3:-2] + upper[-1:] == ["BETWEEN", "AND"]:
         subject = next((names[token] for token in reversed(tokens) if token in names), "")
-        return [
-            spelt
-            for value in items.common_values(subject)
-            if (spelt := literal_text(value)) and len(spelt) < 60
-        ]
+        values = items.common_values(subject)
+        is_time = last in ("<", "<=", ">", ">=") and any(1e9 <= float(v.get("N", 0)) < 4e9 for v in values)
+        seen = [spelt for spelt in map(literal_text, values) if spelt and len(spelt) < 60]
+        return ["now()", *seen] if is_time else seen
     nested = [
         f"{spelt}.{quote_name(child)}"
         for spelt, name in names.items()

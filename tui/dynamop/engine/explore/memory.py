@@ -36,6 +36,7 @@ class Memory:
     def __init__(self, home: Path) -> None:
         self._path = home / "screen.json"
         self.state = self._load() or _State()
+        self._named = {name: dict(table.named) for name, table in self.state.tables.items()}  # As last saved.
 
     def _load(self) -> _State | None:
         """None for a file that is not ours to overwrite."""
@@ -54,7 +55,12 @@ class Memory:
         """Saves the theme, or one table. False if it lasts only until the screen closes."""
         if stored := self._load():
             if table:
-                stored.tables[table] = self.table(table)
+                ours, before = self.table(table), self._named.get(table, {})
+                theirs = stored.tables.get(table, TableMemory()).named
+                ours.named |= {
+                    name: query for name, query in theirs.items() if name not in before | ours.named
+                }
+                stored.tables[table], self._named[table] = ours, dict(ours.named)
             else:
                 stored.theme = self.state.theme
             with contextlib.suppress(DynamopError, OSError):

@@ -35,7 +35,7 @@ def after_review(job: Job) -> bool:
     """Hands it over or lets it go. False if it is removed, as nothing was decided to come back to."""
     folder, checkpoint = job.folder, job.checkpoint
     if checkpoint.reason == "handed over":
-        hand_over(folder)
+        hand_over(folder, job.plan)
     elif job.plan.folder or checkpoint.verdicts or job.error or folder.has_backup or has_spared(folder):
         folder.unlock()
     else:
@@ -48,12 +48,12 @@ def start_detached(plan: Plan) -> JobFolder:
     """Start or resume a confirmed plan's job."""
     plan.needs_folder = True
     try:
-        return hand_over(folder_for(plan))
+        return hand_over(folder_for(plan), plan)
     finally:
         plan.discard()
 
 
-def hand_over(job: JobFolder) -> JobFolder:
+def hand_over(job: JobFolder, plan: Plan) -> JobFolder:
     """The new process inherits the lock, so the job is never seen without a runner.
 
     A review that is handed over has had all its remaining pages approved.
@@ -67,6 +67,7 @@ def hand_over(job: JobFolder) -> JobFolder:
                 stdin=subprocess.DEVNULL,
                 stdout=output,  # What exec's commands and users' scripts print.
                 stderr=output,
+                env=os.environ | plan.passwords,  # The job's folder holds none.
                 start_new_session=True,
             )
     finally:
