@@ -1,4 +1,4 @@
-"""Profiles, credentials, region, endpoint and proxy, resolved by boto3 as it would for its own calls.
+"""Profiles, credentials, region, endpoint and proxy, resolved by botocore as it would for its own calls.
 
 Everything here may block, on a file, the network or a person, so the transport calls it in a thread.
 """
@@ -9,7 +9,6 @@ from contextlib import contextmanager, suppress
 from typing import Any
 from urllib.parse import urlsplit
 
-import boto3
 import botocore.session
 from botocore import exceptions
 from botocore.httpsession import get_cert_path
@@ -56,24 +55,23 @@ def profile_names() -> list[str]:
 class Account:
     def __init__(self, connection: Connection, ask_for_code: AskForCode | None, session: Any = None) -> None:
         self.connection, self.ask_for_code = connection, ask_for_code
-        self._callers_session = self._session = session
+        self._callers_session = session and session._session  # boto3's wraps botocore's.
+        self._session = self._callers_session
         self.profile = connection.profile_in_use
 
     def session(self) -> Any:
-        """The boto3 session, made on first use."""
+        """botocore's, made on first use. boto3 itself takes longer to load, and only S3 needs it."""
         if self._session is None:
-            core = botocore.session.Session()
-            self._session = boto3.Session(
-                botocore_session=core,
-                profile_name=self.connection.profile,
-                region_name=self.connection.region or os.environ.get("AWS_REGION") or None,
-            )
+            core = botocore.session.Session(profile=self.connection.profile)
+            if region := self.connection.region or os.environ.get("AWS_REGION"):
+                core.set_config_variable("region", region)
             providers = core.get_component("credential_provider")
             cache = JSONFileCache(os.path.expanduser("~/.aws/cli/cache"))
             for name in ("assume-role", "assume-role-with-web-identity"):
                 providers.get_provider(name).cache = cache
             # botocore would ask on the terminal, over the screen or from a detached job.
             providers.get_provider("assume-role")._prompter = self._ask
+            self._session = core
         return self._session
 
     def _ask(self, prompt: str) -> str:
@@ -110,11 +108,13 @@ class Account:
 
         with self._explained():
             session = self.session()
-            region = self.connection.region or session.region_name
+            region = self.connection.region or session.get_config_variable("region")
             if not region:
                 raise exceptions.NoRegionError
             self.keys()
-            client = session.client("dynamodb", region_name=region, endpoint_url=self.connection.endpoint_url)
+            client = session.create_client(
+                "dynamodb", region_name=region, endpoint_url=self.connection.endpoint_url
+            )
             client.meta.events.register("before-send.dynamodb", intercept)
             try:
                 client.list_tables()
@@ -123,7 +123,7 @@ class Account:
         if urlsplit(request.url).username or urlsplit(request.url).scheme not in ("http", "https"):
             raise UsageError("Cannot use that endpoint", "it is not a plain http(s) URL", "Correct the URL")
         proxy = get_environ_proxies(request.url).get(urlsplit(request.url).scheme)
-        bundle = session._session.get_config_variable("ca_bundle") or os.environ.get("REQUESTS_CA_BUNDLE")
+        bundle = session.get_config_variable("ca_bundle") or os.environ.get("REQUESTS_CA_BUNDLE")
         from_profile = session.get_credentials().method not in ("env", "explicit")
         endpoint = Endpoint(
             url=request.url,

@@ -13,7 +13,7 @@ from dynamop.model.schema import Capacity, Index, KeyAttribute, Schema
 if TYPE_CHECKING:  # It loads boto3, which a job without a table does not need.
     from dynamop.dynamo.transport import Transport
 
-_NEW_ON_DEMAND_TABLE = Capacity(read=12_000, write=4_000)
+NEW_ON_DEMAND_TABLE = Capacity(read=12_000, write=4_000)
 
 
 class _Names(Struct):
@@ -69,7 +69,7 @@ def _capacity(part: dict[str, Any]) -> Capacity:
         cap = part.get("OnDemandThroughput", {}).get(f"Max{kind}RequestUnits", -1)
         return float(min(warm, cap) if cap > 0 else warm)
 
-    return Capacity(units("Read", _NEW_ON_DEMAND_TABLE.read), units("Write", _NEW_ON_DEMAND_TABLE.write))
+    return Capacity(units("Read", NEW_ON_DEMAND_TABLE.read), units("Write", NEW_ON_DEMAND_TABLE.write))
 
 
 def _schema(table: dict[str, Any]) -> Schema:

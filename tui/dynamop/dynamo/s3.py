@@ -9,7 +9,7 @@ from contextlib import contextmanager
 from functools import cached_property
 from typing import Any
 
-from boto3.exceptions import Boto3Error
+from boto3.s3.transfer import TransferConfig, create_transfer_manager
 from botocore.config import Config
 from botocore.exceptions import BotoCoreError, ClientError
 
@@ -32,7 +32,7 @@ _CAUSES = {
 def _explained(path: str) -> Iterator[None]:
     try:
         yield
-    except (ClientError, BotoCoreError, Boto3Error) as error:
+    except (ClientError, BotoCoreError) as error:
         code = error.response.get("Error", {}).get("Code") if isinstance(error, ClientError) else ""
         advice = "Check the URL, the profile and the network"
         raise DynamopError(f"Cannot use {path}", *_CAUSES.get(code, (str(error), advice))) from error
@@ -98,7 +98,7 @@ class S3:
         """The connection's endpoint is DynamoDB's. S3's comes from the AWS CLI's variables and files."""
         self._account.keys()  # Says how to sign in, if that is needed.
         config = Config(retries={"mode": "standard", "total_max_attempts": _ATTEMPTS})
-        return self._account.session().client("s3", self._account.connection.region, config=config)
+        return self._account.session().create_client("s3", self._account.connection.region, config=config)
 
     def open(self, path: str) -> tuple[io.BufferedReader, int, str]:
         with _explained(path):
@@ -145,13 +145,13 @@ class S3:
         return [f"s3://{bucket}/{key}" for key in keys if key[-1] != "/" and (is_folder or matches(key))]
 
     def put(self, draft: str, path: str) -> None:
-        with _explained(path):
-            self._client.upload_file(draft, **_located(path))
+        with _explained(path), create_transfer_manager(self._client, TransferConfig()) as transfers:
+            transfers.upload(draft, *_located(path).values()).result()
         os.unlink(draft)
 
     def keep(self, path: str, copy: str) -> None:
-        with _explained(copy):
-            self._client.copy(_located(path), **_located(copy))
+        with _explained(copy), create_transfer_manager(self._client, TransferConfig()) as transfers:
+            transfers.copy(_located(path), *_located(copy).values()).result()
 
     def remove(self, path: str) -> None:
         with _explained(path):

@@ -6,6 +6,8 @@ import os
 import select
 import stat
 import zlib
+from collections.abc import Callable
+from typing import BinaryIO
 
 from msgspec import Struct
 
@@ -23,6 +25,17 @@ class OutputMark(Struct, frozen=True):
     size: int
     tail_checksum: int
     kept: tuple[str, ...]  # Earlier files of this name, to remove once this one is complete.
+
+
+def tail_checksum(file: BinaryIO, size: int) -> int:
+    """Of the bytes just before `size`."""
+    file.seek(max(0, size - TAIL_BYTES))
+    return zlib.crc32(file.read(min(size, TAIL_BYTES)))
+
+
+def previous_name(path: str, is_taken: Callable[[str], bool]) -> str:
+    names = (f"{path}.previous{f'.{n}' if n > 1 else ''}" for n in itertools.count(1))
+    return next(itertools.filterfalse(is_taken, names))
 
 
 def write_all(descriptor: int, data: bytes) -> None:
@@ -61,8 +74,7 @@ class Output:
             if self._kept and unfinished and self._is_at(unfinished):
                 os.unlink(self.path)
             else:
-                names = (f"{self.path}.previous{f'.{n}' if n > 1 else ''}" for n in itertools.count(1))
-                self._kept += (next(name for name in names if not os.path.lexists(name)),)
+                self._kept += (previous_name(self.path, os.path.lexists),)
                 os.rename(self.path, self._kept[-1])
             self._open(os.O_CREAT | os.O_EXCL, mode)  # A private file's replacement is private too.
             return os.fchmod(self._descriptor, mode)
@@ -88,13 +100,12 @@ class Output:
     def _is_at(self, mark: OutputMark) -> bool:
         try:
             with open(self.path, "rb") as file:
-                file.seek(max(0, mark.size - TAIL_BYTES))
-                return zlib.crc32(file.read(min(mark.size, TAIL_BYTES))) == mark.tail_checksum
+                return tail_checksum(file, mark.size) == mark.tail_checksum
         except OSError:
             return False
 
-    def tail(self, length: int = TAIL_BYTES) -> bytes:
-        return os.pread(self._descriptor, min(length, self.size), max(0, self.size - length))
+    def tail(self) -> bytes:
+        return os.pread(self._descriptor, min(TAIL_BYTES, self.size), max(0, self.size - TAIL_BYTES))
 
     def mark(self) -> OutputMark | None:
         return (

@@ -1,20 +1,17 @@
 """Putting a finished draft in an output's place, at one stroke."""
 
-import itertools
 import os
 import shutil
-import zlib
 from contextlib import suppress
 
-from dynamop.files.output import TAIL_BYTES, OutputMark
-from dynamop.files.stores import Store, is_s3
+from dynamop.files.output import OutputMark, previous_name, tail_checksum
+from dynamop.files.stores import DISK, Store, is_s3
 
 
 def _mark(store: Store, path: str, kept: tuple[str, ...]) -> OutputMark:
     file, size, _ = store.open(path)
     with file:
-        file.seek(max(0, (size or 0) - TAIL_BYTES))
-        return OutputMark(path, size or 0, zlib.crc32(file.read()), kept)
+        return OutputMark(path, size or 0, tail_checksum(file, size or 0), kept)
 
 
 def new_draft(path: str, scratch: str) -> str:
@@ -36,13 +33,10 @@ def publish(store: Store, draft: str, earlier: OutputMark, complete: bool, exten
     """
     path, kept = earlier.path, earlier.kept
     if not (complete or extends) and store.is_file(path) and _mark(store, path, kept) != earlier:
-        names = (f"{path}.previous{f'.{n}' if n > 1 else ''}" for n in itertools.count(1))
-        kept += (next(name for name in names if not store.is_file(name)),)
+        kept += (previous_name(path, store.is_file),)
         store.keep(path, kept[-1])
-    size = os.path.getsize(draft)
-    with open(draft, "rb") as file:  # A profile may be allowed to write to S3 but not to read.
-        checksum = zlib.crc32(os.pread(file.fileno(), TAIL_BYTES, max(0, size - TAIL_BYTES)))
+    drafted = _mark(DISK, draft, ())  # A profile may be allowed to write to S3 but not to read.
     store.put(draft, path)
     for name in kept if complete else ():
         store.remove(name)
-    return OutputMark(path, size, checksum, () if complete else kept)
+    return OutputMark(path, drafted.size, drafted.tail_checksum, () if complete else kept)

@@ -12,6 +12,7 @@ from dynamop.engine.plan import NOT_YET_MADE, Plan
 from dynamop.engine.sampling import sample_items
 from dynamop.engine.sources.supplied import read_supplied
 from dynamop.engine.specs import ImportSpec
+from dynamop.engine.steps.reach import may_change
 from dynamop.engine.targets import fit_records_to_table, open_target
 from dynamop.files.many import ManyReader
 from dynamop.files.records import Reader
@@ -55,10 +56,7 @@ async def _warn_of_losses(plan: Plan, spec: ImportSpec, reader: Reader, table: T
     if not items and (plan.has_steps or (plan.estimate.items or 0) > _KEYS_LOOKED_UP):
         items = await sample_items(table)  # The rest of the file may still replace some like these.
     lost = {name for item in items for name in item} - {column.name for column in reader.columns}
-    if spec.steps:
-        from dynamop.engine.steps.setup import may_change
-
-        lost = {name for name in lost if not may_change(spec.steps, (name,))}
+    lost = {name for name in lost if not may_change(spec.steps, (name,))}
     if lost:
         plan.warnings.append(
             f"Items that it replaces lose {shorten(', '.join(sorted(lost)), 200)}, which {reader.name} has "

@@ -61,11 +61,8 @@ class Journal:
             async with self._syncing:
                 if self._synced < end:
                     covered = self._size
-                    await asyncio.to_thread(self._make_durable, self._synced, covered)
+                    await asyncio.to_thread(os.fsync, self._descriptor)
                     self._synced = covered
-
-    def _make_durable(self, start: int, end: int) -> None:
-        os.fsync(self._descriptor)
 
     def close(self) -> None:
         os.close(self._descriptor)
