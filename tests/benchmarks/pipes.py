@@ -41,6 +41,10 @@ SHAPES = {
         [range % 7, range % 11] AS tags, {'x': range % 640, 'y': nullif(range % 480, 0)} AS place""",
         "SELECT *, date_trunc('day', seen) AS day FROM t WHERE price > 500 ORDER BY who, seen",
     ),
+    "wide": (
+        ", ".join(["range AS id", *(f"'v' || hash(range, {n}) % 50 AS c{n}" for n in range(60))]),
+        "SELECT * FROM t WHERE c1 <> 'v3'",
+    ),
 }
 
 
@@ -67,6 +71,7 @@ def postgres(server, url, items):
 
 def parquet(server, rows, shape):
     columns, query = SHAPES[shape]
+    rows //= 8 if shape == "wide" else 1
     duckdb.sql(f"SELECT {columns} FROM range({rows})").to_parquet(str(server.folder / "t.parquet"))
     server.reset()
     copy = f"CREATE VIEW t AS FROM 't.parquet'; COPY ({query}) TO 'out-peer.parquet'"

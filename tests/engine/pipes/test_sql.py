@@ -194,3 +194,14 @@ def test_our_own_parquet_has_the_same_columns_in_sql_as_its_items(nullable):
     job = jobs.run(pipe("t.parquet", sql=sql))
     assert read_lines("out.jsonl") == read_lines("expected.jsonl")
     assert bool(job.checkpoint.counts.notes) == bool(nullable)  # Only items are counted on their way in.
+
+
+def test_a_wide_result_gets_more_memory_unless_a_limit_is_set():
+    def limit(columns, *init):
+        others = "".join(f", 0 AS c{n}" for n in range(columns))
+        sql = f"SELECT current_setting('memory_limit') AS most{others}"
+        jobs.run(pipe([], sql=sql, duck_init=("SET threads = 2", *init)))
+        return read_lines("out.jsonl")[0]["most"]
+
+    assert (limit(1), limit(29)) == ("953.6 MiB", "1.1 GiB")
+    assert limit(29, "SET memory_limit = '300MiB'") == "300.0 MiB"

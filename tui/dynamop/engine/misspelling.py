@@ -9,6 +9,7 @@ from dynamop.engine.plan import Plan
 from dynamop.engine.sampling import sample_items
 from dynamop.engine.sources.table import TableSource
 from dynamop.engine.specs import DeleteSpec, MoveSpec, UpdateSpec
+from dynamop.engine.steps.reach import may_change
 from dynamop.model.errors import UsageError
 from dynamop.model.filters.evaluate import matches, value_at
 from dynamop.model.filters.tree import Condition, Literal, Logic, Path, Size, Term
@@ -42,8 +43,6 @@ def _misspelling(path: Path, items: list[Item]) -> tuple[str, str] | None:
 def _is_backfill(plan: Plan, test: Term, path: Path) -> bool:
     if not isinstance(plan.spec, UpdateSpec) or not test.operator.endswith("exists"):
         return False
-    from dynamop.engine.steps.setup import may_change
-
     return bool(plan.supplied.map) or may_change(plan.spec.steps, (str(path.parts[0]),))
 
 

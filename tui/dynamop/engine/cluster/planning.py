@@ -10,7 +10,7 @@ from dynamop.engine.sources.records import RecordSource
 from dynamop.engine.sources.table import TableSource
 from dynamop.engine.specs import CopySpec, DeleteSpec, ExportSpec, ImportSpec, UpdateSpec
 from dynamop.engine.steps.own_writes import WithoutOwnWrites
-from dynamop.engine.steps.setup import may_change
+from dynamop.engine.steps.reach import may_change
 from dynamop.engine.stores import store_for
 from dynamop.files.many import ManyReader
 from dynamop.model.errors import UsageError, missing_extra

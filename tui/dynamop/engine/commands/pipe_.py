@@ -15,7 +15,8 @@ from dynamop.engine.sources.records import RecordSource
 from dynamop.engine.sources.results import ColumnarFile
 from dynamop.engine.specs import PipeSpec, SinkSpec
 from dynamop.engine.steps.catalog import ANONYMISING
-from dynamop.engine.steps.setup import add_steps, may_change
+from dynamop.engine.steps.reach import may_change
+from dynamop.engine.steps.setup import add_steps
 from dynamop.engine.targets import far_connection, fit_records_to_table, open_target
 from dynamop.files.census import QueryOrder
 from dynamop.model.errors import UsageError

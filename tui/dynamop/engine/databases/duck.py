@@ -10,18 +10,17 @@ from typing import Any
 
 from dynamop.engine.databases.base import Database, Load, Query, load_failed, quoted
 from dynamop.engine.databases.duck_tables import load_table
+from dynamop.engine.databases.duck_totals import has_totals_of
 from dynamop.engine.passwords import expanded_sql
 from dynamop.engine.piping.addresses import MEMORY
-from dynamop.engine.workers import core_count
 from dynamop.files.census import Columns, Tally, without_nulls
 from dynamop.files.tabular import ArrowWriter
 from dynamop.model.errors import UsageError, import_extra
 
-# Past it, DuckDB spills to the job's folder. Each of its threads needs some memory that it cannot spill.
-_MEMORY_LIMIT = f"{max(1000, 250 * core_count())}MB"
+_LEAST_MB, _MB_A_THREAD = 1000, 250
+_MB_A_COLUMN = 20  # For each thread. With less, DuckDB writes a wide file on fewer of them.
 # Parquet would hold the first as a float, and has nothing fit for the others.
 _CASTS = {"U?HUGEINT": "DECIMAL(38,0)", "INTERVAL|BIGNUM|VARINT|BIT|TIME WITH TIME ZONE": "VARCHAR"}
-_TOTALS = ("count", "count_star", "count_if", "sum", "avg")
 
 
 def literal(text: str) -> str:
@@ -68,12 +67,14 @@ def _storable(name: str, kind: str) -> str:
     return quoted(name) if wanted == kind else f"{quoted(name)}::{wanted} AS {quoted(name)}"
 
 
-def _nodes(tree: Any, without: str = "") -> Iterator[dict[str, Any]]:
-    if isinstance(tree, dict):
-        yield tree
-        tree = [child for name, child in tree.items() if name != without]
-    for child in tree if isinstance(tree, list) else ():
-        yield from _nodes(child, without)
+def _limit_memory(link: Any, columns: int) -> None:
+    """Past the limit, DuckDB spills to the job's folder. Its own default knows what the machine allows."""
+    settings = "RESET memory_limit; SELECT current_setting('threads'), current_setting('memory_limit')"
+    threads, default = link.execute(settings).fetchone()
+    amount, unit = default.split()
+    allowed = float(amount) * 1024 ** ("KMGTP".index(unit[0]) - 1)
+    wanted = max(_LEAST_MB, threads * max(_MB_A_THREAD, columns * _MB_A_COLUMN))
+    link.execute(f"SET memory_limit = '{min(wanted, allowed):.0f}MB'")
 
 
 class Duck(Database):
@@ -88,7 +89,7 @@ class Duck(Database):
 
     @contextlib.contextmanager
     def _connected(self, scratch: str | None = None) -> Iterator[Any]:
-        config = {"autoinstall_known_extensions": False, "memory_limit": _MEMORY_LIMIT}
+        config: dict[str, Any] = {"autoinstall_known_extensions": False}
         config |= {"temp_directory": f"{scratch}.spill"} if scratch else {}
         is_read_only = not self._writes and self._path != MEMORY
         with self.errors(
@@ -99,6 +100,7 @@ class Duck(Database):
             self._link = link
             link.execute("SET python_enable_replacements = false; SET enable_progress_bar = false")
             link.execute(f"SET TimeZone = 'UTC'; SET file_search_path = {literal(self._folder)}")
+            _limit_memory(link, 0)
             with self.errors("Cannot run --duck-init", "Check its SQL"):
                 for sql in self._init:
                     link.execute(sql)
@@ -139,12 +141,7 @@ class Duck(Database):
         """Whether the query counts, sums or averages that view's own rows."""
         with self._duckdb.connect() as link:
             (tree,) = link.execute("SELECT json_serialize_sql(?)", [self.check_query(query)]).fetchone()
-        return any(
-            node.get("function_name") in _TOTALS
-            for select in _nodes(json.loads(tree))
-            if (select.get("from_table") or {}).get("table_name", "").lower() == view.lower()
-            for node in _nodes(select.get("select_list"), without="subquery")
-        )
+        return has_totals_of(view, json.loads(tree))
 
     def save_result(
         self, query: Query, views: dict[str, str], most: int | None, path: str, scratch: str
@@ -159,6 +156,8 @@ class Duck(Database):
                 text = "FROM dynamop_result"
             result = link.sql(text).set_alias("result").project("*")  # Which renames repeated columns.
             result = result.project(", ".join(map(_storable, result.columns, map(str, result.types))))
+            if not re.search("(?i)memory_limit|max_memory", " ".join(self._init)):
+                _limit_memory(link, len(result.columns))
             (result.limit(most) if most else result).write_parquet(path, use_tmp_file=False)
 
     def load(self, load: Load) -> None:
