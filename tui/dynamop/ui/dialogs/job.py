@@ -11,7 +11,7 @@ from dynamop.engine.jobs.details import described, job_facts
 from dynamop.engine.jobs.folder import JobFolder
 from dynamop.engine.jobs.rejects import read_rejects
 from dynamop.model.errors import DynamopError
-from dynamop.model.text import bar, plural, shorten
+from dynamop.model.text import plural, shorten
 from dynamop.ui.actions import Action, bindings
 from dynamop.ui.dialogs.base import Reading
 from dynamop.ui.flags import in_screen_words
@@ -110,7 +110,7 @@ class JobView(Reading):
         if len(checkpoint.progress) > 1:
             yield "Segments", _segment_bars(checkpoint.progress, width, styles)
         else:
-            yield "Progress", Text(f"{bar(fraction, width - 5)} {fraction:.0%}", styles.accent)
+            yield "Progress", gauge(fraction, width - 5, styles).append(f" {fraction:.0%}")
         if status == "running":
             yield "Rate", f"{checkpoint.rate or 'max'}; + and - change it, Ctrl-C stops the job"
 

@@ -102,7 +102,7 @@ def last_word(words: Sequence[str]) -> Completer:
 
 class Choice(Widget, can_focus=True):
     ALLOW_SELECT = False
-    BINDINGS = [Binding("right,space,l", "step(1)"), Binding("left,h", "step(-1)")]
+    BINDINGS = [Binding("right,space", "step(1)"), Binding("left", "step(-1)")]
 
     class Changed(Message):
         pass

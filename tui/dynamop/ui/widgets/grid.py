@@ -8,6 +8,7 @@ from rich.text import Text
 from dynamop.engine.explore.itemset import ItemSet, attributes_of
 from dynamop.engine.explore.memory import TableMemory
 from dynamop.model.text import visible
+from dynamop.model.values import Value
 from dynamop.ui.actions import bindings
 from dynamop.ui.look import REVERSE, both_ends, line, look
 from dynamop.ui.widgets.cells import cell, holds_times, raw_cell
@@ -20,6 +21,11 @@ class Column(NamedTuple):
     name: str
     width: int
     as_date: bool
+
+
+def _is_nested(samples: list[Value]) -> bool:
+    """Such columns come last, as they are wide and a cell shows little of them."""
+    return any("L" in value or "M" in value for value in samples[:1])
 
 
 class Grid(Rows):
@@ -51,9 +57,8 @@ class Grid(Rows):
 
     def rows_changed(self) -> None:
         items, memory = self.items, self.memory
-        names = dict.fromkeys(
-            [*items.key_names, *(n for n in memory.order if n in items.columns), *items.columns]
-        )
+        found = sorted(items.columns, key=lambda name: _is_nested(items.columns[name]))
+        names = dict.fromkeys([*items.key_names, *(n for n in memory.order if n in items.columns), *found])
         self._columns = [
             self._measure(name) for name in names if name in items.key_names or name not in memory.hidden
         ]
