@@ -32,7 +32,7 @@ class Form(Dialog[Result]):
     ) -> None:
         super().__init__(title, classes)
         self.fields, self._note, self._more = fields, note, More()
-        self.label_width = max(8, *map(len, fields))
+        self.label_width = max(9, *map(len, fields))
         self._rows = {
             label: Horizontal(Static(line(label.ljust(self.label_width)), classes="label"), it, classes="row")
             for label, it in {**fields, "More": self._more}.items()

@@ -30,7 +30,7 @@ _TYPING_PAUSE = 0.25
 
 
 def plan_table(
-    plan: Plan, session: Session, styles: Look, preview: Facts = (), label_width: int = 8
+    plan: Plan, session: Session, styles: Look, preview: Facts = (), label_width: int = 9
 ) -> RenderableType:
     notes = list(map(in_screen_words, plan.warnings))
     if (there := session.of(plan)) is not session:
