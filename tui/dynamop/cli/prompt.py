@@ -7,23 +7,16 @@ import math
 from dynamop.cli.listing import show_changes, show_items
 from dynamop.cli.progress import ProgressLine
 from dynamop.cli.terminal import Terminal
+from dynamop.engine.explore.moves import filtered_names
 from dynamop.engine.jobs import report
 from dynamop.engine.page import Page
 from dynamop.engine.plan import Plan
 from dynamop.engine.sources.table import TableSource
 from dynamop.engine.specs import ReviewedSpec
 from dynamop.engine.steps.review import Decision, Reviewer
-from dynamop.model.filters.tree import attribute_names
 from dynamop.model.text import plural
 
 _LINES_AROUND_A_PAGE = 6
-
-
-def filtered_names(plan: Plan) -> list[str]:
-    """The attributes that the items were selected by, which are what a person wants to check."""
-    source = plan.pipeline.source
-    guard = source.access.guard if isinstance(source, TableSource) else None
-    return list(attribute_names(guard)) if guard else []
 
 
 class PromptReviewer(Reviewer):

@@ -7,6 +7,7 @@ from typing import Any
 from msgspec.structs import replace
 
 from dynamop.dynamo.creating import PlannedTable, once_active
+from dynamop.dynamo.metadata import NEW_ON_DEMAND_TABLE
 from dynamop.dynamo.refusals import NoSuchTable
 from dynamop.dynamo.table import Table
 from dynamop.engine.page import Page
@@ -18,9 +19,7 @@ from dynamop.engine.specs import TwoEndedSpec
 from dynamop.files.records import Reader
 from dynamop.model.connection import Connection
 from dynamop.model.errors import BadItem, UsageError
-from dynamop.model.schema import Capacity, Index, KeyAttribute, Schema
-
-_NEW_TABLE = Capacity(read=12_000, write=4_000)
+from dynamop.model.schema import Index, KeyAttribute, Schema
 
 
 def parse_keys(text: str) -> tuple[KeyAttribute, ...]:
@@ -62,10 +61,10 @@ def _schema_to_make(name: str, keys: tuple[KeyAttribute, ...], like: Schema | No
             "Use 3 to 255 letters, digits, _ - and .",
         )
     if keys:
-        indexes = [Index(None, keys[:1], keys[1:], _NEW_TABLE)]
+        indexes = [Index(None, keys[:1], keys[1:], NEW_ON_DEMAND_TABLE)]
     elif like:
         indexes = [
-            replace(index, capacity=_NEW_TABLE, item_count=0, size_bytes=0)
+            replace(index, capacity=NEW_ON_DEMAND_TABLE, item_count=0, size_bytes=0)
             for index in (like.primary, *like.indexes)
         ]
     else:

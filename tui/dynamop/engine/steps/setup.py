@@ -22,7 +22,6 @@ from dynamop.engine.steps.hold import HoldUntilMatched
 from dynamop.engine.steps.hosts import ScriptStage, language
 from dynamop.engine.steps.paths import bad_step, path_and_text
 from dynamop.engine.steps.reach import anonymises_any, earlier_name
-from dynamop.engine.steps.reach import may_change as may_change
 from dynamop.engine.steps.stage import CallerStage, Stage
 from dynamop.engine.steps.transform import Transform
 from dynamop.model.errors import UsageError
