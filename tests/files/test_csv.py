@@ -134,3 +134,12 @@ def test_the_files_of_a_folder_agree_on_types_and_come_in_order():
     save("parts/.DS_Store", b"\0\xff")
     assert read("parts") == [{"id": "a"}, {"id": "b", "zip": "90210"}, {"id": "c", "zip": "01234"}]
     assert read("parts/*.gz") == [{"id": "b", "zip": 90210}]
+
+
+def test_a_column_of_numbers_takes_thousands_separators_unless_they_are_ambiguous():
+    save("in.csv", 'id,n (N)\na,"1,234.50"\nb,"\u22121,000,000"\nc,1\u00a0234\nd,"1,200"\ne,"1,20"\n')
+    result = Read("in.csv")
+    assert [item["n"] for item in result.items] == [Decimal("1234.5"), -1_000_000, 1234]
+    assert "--decimal" in result.rejects[5] and "not a number" in result.rejects[6]
+    assert Read("in.csv", decimal="point").items[3]["n"] == 1200
+    assert read(save("in.csv", "id;n (N)\na;1 234,5\nb;2,5\n"))[0]["n"] == Decimal("1234.5")

@@ -160,7 +160,9 @@ def _sample(plan: Plan, reader: Reader, target: Table | None) -> None:
     with closing(reader.batches()) as batches:  # type: ignore[type-var]
         batch = next((batch for batch in batches if batch.records), None)
     plan.estimate = Estimate(0)
-    if batch:
+    if not batch:
+        plan.warnings.append(f"{reader.name} holds no records.")
+    else:
         plan.sample, causes = convert_all(reader.convert, batch.records[:1000])
         items = reader.count or round(len(batch.records) / max(batch.fraction, 1e-9))
         plan.estimate = Estimate(min(items, plan.spec.limit or items))

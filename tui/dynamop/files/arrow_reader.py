@@ -146,7 +146,7 @@ class ArrowReader(FileReader):
         if types.is_null(arrow) or str(arrow) in ("string", "large_string", "string_view"):
             return "S", text, partial(_native, "S")
         if types.is_integer(arrow) or types.is_floating(arrow) or types.is_decimal(arrow):
-            return "N", text, parser("N")
+            return "N", text, parser("N", "point")
         if types.is_timestamp(arrow) or types.is_date(arrow) or types.is_time(arrow):
             return "S", text, _time
         if types.is_struct(arrow):

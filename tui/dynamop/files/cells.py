@@ -26,6 +26,8 @@ is_point_number = _number(r"\.")
 is_comma_number = _number(",", r"|[1-9][0-9]{0,2}(?:\.[0-9]{3}){1,6}(?:,[0-9]{1,17})?")
 is_boolean = re.compile(r"\s*(?:true|false)\s*", re.IGNORECASE | re.ASCII).fullmatch
 _is_plain_number = re.compile(r"-?(?:0|[1-9][0-9]{0,18})(?:\.[0-9]{1,19})?").fullmatch
+_is_grouped = re.compile(r"-?[1-9][0-9]{0,2}(?:[,\s][0-9]{3})+(?:\.[0-9]+)?").fullmatch
+may_be_thousands = re.compile(r"\s*-?[1-9][0-9]{0,2}[.,][0-9]{3}\s*").fullmatch
 _typed_header = re.compile(rf"(.+) \(({'|'.join(COLUMN_TYPES)})\)", re.DOTALL).fullmatch
 
 # In a column whose header names a type, an apostrophe before such text is a guard, as in a spreadsheet:
@@ -51,11 +53,21 @@ def as_text(text: str) -> Value:
 
 
 def _point_number(text: str) -> Value:
-    return {"N": text if _is_plain_number(text) else checked_number(text.strip())}
+    if _is_plain_number(text):
+        return {"N": text}
+    number = text.strip().replace("\N{MINUS SIGN}", "-")
+    return {"N": checked_number(re.sub(r"[,\s]", "", number) if _is_grouped(number) else number)}
 
 
 def _comma_number(text: str) -> Value:
-    return _point_number(text.replace(".", "").replace(",", ".") if is_comma_number(text) else text)
+    is_decimal_comma = is_comma_number("".join(text.split()))
+    return _point_number(text.replace(".", "").replace(",", ".") if is_decimal_comma else text)
+
+
+def _likely_point_number(text: str) -> Value:
+    if "," in text and may_be_thousands(text):
+        raise BadItem(f"the comma in {text.strip()} may mark thousands or decimals; say which with --decimal")
+    return _point_number(text)
 
 
 def _binary(text: str) -> Value:
@@ -85,10 +97,11 @@ def _guarded(parse: Parser, text: str) -> Value:
     return parse(unguarded(text))
 
 
-_PARSERS = {"S": as_text, "N": _point_number, "B": _binary, "BOOL": _boolean, "JSON": _json}
+_PARSERS = {"S": as_text, "B": _binary, "BOOL": _boolean, "JSON": _json}
+_NUMBER_PARSERS = {"point": _point_number, "comma": _comma_number, None: _likely_point_number}
 
 
-def parser(kind: str, decimal_comma: bool = False, is_guarded: bool = False) -> Parser:
-    parse = _comma_number if decimal_comma and kind == "N" else _PARSERS.get(kind)
-    parse = parse or partial(_json_of_type, kind)
+def parser(kind: str, decimal: str | None = None, is_guarded: bool = False) -> Parser:
+    """`decimal` is point or comma, if the file's decimal mark is known."""
+    parse = _NUMBER_PARSERS[decimal] if kind == "N" else _PARSERS.get(kind) or partial(_json_of_type, kind)
     return partial(_guarded, parse) if is_guarded and kind in ("S", "B") else parse

@@ -1,12 +1,11 @@
 """Which type each column gets, and why."""
 
-import re
 import shlex
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 
-from dynamop.files.cells import Parser, is_boolean, is_comma_number, is_point_number, parser
+from dynamop.files.cells import Parser, is_boolean, is_comma_number, is_point_number, may_be_thousands, parser
 from dynamop.files.options import ReadOptions
 from dynamop.files.records import COLUMN_TYPES, Column
 from dynamop.model.errors import DynamopError, UsageError
@@ -14,7 +13,6 @@ from dynamop.model.schema import Schema
 from dynamop.model.text import did_you_mean, shorten
 
 _SAMPLES = 3
-may_be_thousands = re.compile(r"\s*-?[1-9][0-9]{0,2}[.,][0-9]{3}\s*").fullmatch
 
 
 @dataclass
@@ -151,7 +149,14 @@ class ColumnTyping:
             seen = "S" if survey.is_saved_as_text or not survey.samples else seen
             kind, why = self.named_type(name, declared) or (seen, "from its cells")
             column = Column(name, kind, why, tuple(survey.samples))
-            decided.append((column, parser(kind, commas, is_guarded=declared is not None)))
+            decided.append(
+                (
+                    column,
+                    parser(
+                        kind, "comma" if commas else self.options.decimal, is_guarded=declared is not None
+                    ),
+                )
+            )
         return decided
 
     def doubts(self, columns: Sequence[Column]) -> list[str]:

@@ -2,6 +2,7 @@
 
 import csv
 from collections.abc import Iterable
+from typing import Literal
 
 from msgspec import Struct
 
@@ -11,7 +12,7 @@ class ReadOptions(Struct, frozen=True, omit_defaults=True, forbid_unknown_fields
     encoding: str | None = None
     type: tuple[str, ...] = ()  # Each is `column=TYPE`. The last one for a column counts.
     delimiter: str | None = None
-    decimal: str | None = None
+    decimal: Literal["point", "comma"] | None = None
     header_line: int | None = None
     sheet: str | None = None
     record: str | None = None

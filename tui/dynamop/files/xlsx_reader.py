@@ -8,7 +8,7 @@ from typing import Any
 from xml.etree.ElementTree import ParseError
 from zipfile import BadZipFile, ZipFile
 
-from dynamop.files.columns import may_be_thousands
+from dynamop.files.cells import may_be_thousands
 from dynamop.files.grid import ROWS_SEARCHED, GridReader, Rows, find_header
 from dynamop.files.xlsx_scan import Scan, as_code, scan_sheet
 from dynamop.model.errors import import_extra
