@@ -110,3 +110,7 @@ def test_help_loads_neither_textual_nor_boto3():
     )
     assert "Commands:" in done.stdout
     assert not [name for name in ("textual", "boto3", "botocore", "pycurl") if f" {name}\n" in done.stderr]
+
+
+def test_a_misspelt_command_is_corrected(cli):
+    assert "Try export" in cli("exprot", code=2).err

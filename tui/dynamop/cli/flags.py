@@ -152,11 +152,11 @@ no_backup = switch("--no-backup", help="Keep no backup. The job cannot be undone
 
 
 def inherited(given: dict[str, Any]) -> dict[str, Any]:
-    """The common flags count before a command's name too."""
+    """The common flags, and the format of `jobs`, count before a command's name too."""
     merged = dict(given)
     context = click.get_current_context().parent
     while context:
-        for name in (*Connection.__struct_fields__, "no_progress"):
+        for name in (*Connection.__struct_fields__, "no_progress", "format"):
             if merged.get(name) in (None, False):
                 merged[name] = context.params.get(name)
         context = context.parent

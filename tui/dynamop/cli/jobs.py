@@ -73,9 +73,9 @@ def jobs_command(context: click.Context, /, **given: Any) -> None:
 @flags.common
 def show(job: str, **given: Any) -> None:
     """Show a job's counts, cursor, cost and log."""
-    folder = _store().find(job)
+    folder, given = _store().find(job), flags.inherited(given)
     if given["follow"]:
-        follow(folder, not flags.inherited(given)["no_progress"])
+        follow(folder, not given["no_progress"])
     if given["backup"]:
         for item in saved_items(folder):
             emit(plain_line(item).decode())

@@ -15,6 +15,7 @@ from dynamop.cli.terminal import say
 from dynamop.engine.launch import Launch
 from dynamop.model.errors import UsageError, explained
 from dynamop.model.selection import Selection
+from dynamop.model.text import did_you_mean
 
 # Each module's commands, loaded only when one of them runs.
 _COMMANDS = {
@@ -53,6 +54,12 @@ class _Commands(click.Group):
         module = importlib.import_module(f"dynamop.cli.{_COMMANDS[cmd_name]}")
         command: click.Command = getattr(module, f"{cmd_name}_command")
         return command
+
+    def resolve_command(self, ctx: click.Context, args: list[str]) -> Any:
+        if args[0] not in _COMMANDS and not ctx.resilient_parsing:
+            next_step = did_you_mean(args[0], _COMMANDS, "For the commands, see dynamop --help")
+            raise UsageError(f"Cannot run {args[0]}", "there is no such command", next_step)
+        return super().resolve_command(ctx, args)
 
 
 @click.group(

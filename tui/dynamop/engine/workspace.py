@@ -11,6 +11,7 @@ from msgspec.structs import replace
 from dynamop.engine.command_line import check_no_empty_values
 from dynamop.engine.jobs.store import JobStore
 from dynamop.engine.settings import Profile, home, load_settings, read_only_by_environment
+from dynamop.engine.specs import CountSpec
 from dynamop.model.connection import Connection
 from dynamop.model.errors import DynamopError
 from dynamop.model.text import did_you_mean
@@ -85,6 +86,7 @@ class Workspace:
         return await list_tables(transport)
 
     async def table(self, connection: Connection, name: str) -> "Table":
+        check_no_empty_values(CountSpec(table=name))
         transport = await self.connect(connection)
         from dynamop.dynamo.metadata import describe_table
         from dynamop.dynamo.refusals import NoSuchTable

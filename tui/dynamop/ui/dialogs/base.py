@@ -20,12 +20,13 @@ if TYPE_CHECKING:
     from dynamop.ui.session import Session
 
 Result = TypeVar("Result")
+_WIDE = 110
 
 
 class Layer(ModalScreen[Result | None], Generic[Result]):
     """Anything above the main screen."""
 
-    HORIZONTAL_BREAKPOINTS = [(0, "-narrow"), (110, "-wide")]
+    HORIZONTAL_BREAKPOINTS = [(0, "-narrow"), (_WIDE, "-wide")]
     SCOPES: tuple[str, ...] = ()
     session: "Session | None" = None  # For its header, if it is about another place than the main screen.
 
@@ -72,6 +73,7 @@ class Dialog(Layer[Result]):
         raise NotImplementedError
 
     def compose(self) -> ComposeResult:
+        self.set_class(self.app.size.width >= _WIDE, "-wide")  # Or its first frame would fill the width.
         yield Header()
         with self.box:
             yield from self.contents()
