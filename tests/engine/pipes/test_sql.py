@@ -185,15 +185,15 @@ def test_a_result_takes_its_outputs_place_and_mode_and_leaves_no_draft():
     assert pq.read_table(output).to_pydict() == {"n": [1, 2]}
 
 
-@pytest.mark.parametrize("nullable", [{}, {"note": None}])
-def test_our_own_parquet_has_the_same_columns_in_sql_as_its_items(nullable):
-    items = [{"m": {"a": 1}, "tags": {"$ss": ["x"]}, "note": "a"}, {"m": None} | nullable, {"m": "text"}]
+@pytest.mark.parametrize(("plain", "as_items"), [('a "é"', False), (True, False), (None, False), (1.5, True)])
+def test_our_own_parquet_has_the_same_columns_in_sql_as_its_items(plain, as_items):
+    items = [{"m": {"a": 1}, "tags": {"$ss": ["x"]}, "x": plain}, {"m": None, "x": None}, {"m": "text"}]
     jobs.run(pipe(write_lines("t.jsonl", items), "t.parquet"))
-    sql = "SELECT *, m IS NULL AS gap, m ->> 'a' AS a, typeof(tags) AS kind, note = 'a' AS same FROM t"
+    sql = "SELECT *, m IS NULL AS gap, m ->> 'a' AS a, typeof(tags) AS kind, typeof(x) AS other FROM t"
     jobs.run(pipe("t.jsonl", "expected.jsonl", sql=sql))
     job = jobs.run(pipe("t.parquet", sql=sql))
     assert read_lines("out.jsonl") == read_lines("expected.jsonl")
-    assert bool(job.checkpoint.counts.notes) == bool(nullable)  # Only items are counted on their way in.
+    assert bool(job.checkpoint.counts.notes) == as_items  # Only items are counted on their way in.
 
 
 def test_a_wide_result_gets_more_memory_unless_a_limit_is_set():

@@ -39,7 +39,7 @@ _names_secret = re.compile(
 _UNQUOTED_OPTION = rf"""[(,]\s*\w*{_OPTION}\s+("(?:[^"]|"")+"|[^\s,()'"]+)\s*(?=[,)]|$)"""
 _PAIR = rf"""(?:^|[\s;:,('"])[\w.]*{_KEY}\s*=\s*"""
 _IN_SQL_STRING = (
-    r"://[^:/\s]*:(?!\d+/)(\S+)@",
+    r"://[^:/\s]*:(?!\d+/)(\S{1,4000})@",
     _URL_PARAMETER,
     rf"{_PAIR}''((?:\\''|(?!'').)+)",  # In quotes of its own.
     rf"{_PAIR}(?!['%])({QUOTED}|[^\s;][^;=]*(?=;|$)|[^\s;]+)",  # It may have spaces, unless a pair follows.

@@ -155,7 +155,7 @@ class Reading:
         elif self._spec.sql and not options.type:
             from dynamop.engine.piping.columnar import select_for_export
 
-            if select := select_for_export(reader, path, part.sample):
+            if select := await asyncio.to_thread(select_for_export, reader, path, part.sample):
                 inlet.columnar = ColumnarFile(path, part.cursor, select)
 
     async def _read_database(self, part: Plan, inlet: Inlet, number: int, schema: Schema | None) -> None:
