@@ -36,6 +36,7 @@ class _Line:
         options = {
             pycurl.URL: endpoint.url,
             pycurl.USERAGENT: f"dynamop/{__version__}",
+            pycurl.ACCEPT_ENCODING: "identity",
             pycurl.HTTP_VERSION: pycurl.CURL_HTTP_VERSION_1_1,
             # botocore has chosen the proxy and the CAs, so libcurl's own choices are turned off.
             pycurl.PROXY: endpoint.proxy or "",
