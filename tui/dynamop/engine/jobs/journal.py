@@ -61,8 +61,12 @@ class Journal:
             async with self._syncing:
                 if self._synced < end:
                     covered = self._size
-                    await asyncio.to_thread(os.fsync, self._descriptor)
+                    await asyncio.to_thread(self._make_durable, self._synced, covered)
                     self._synced = covered
+
+    def _make_durable(self, start: int, end: int) -> None:
+        """A cluster's journal copies these bytes to its shared folder instead."""
+        os.fsync(self._descriptor)
 
     def close(self) -> None:
         os.close(self._descriptor)

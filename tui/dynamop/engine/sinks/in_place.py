@@ -1,6 +1,5 @@
 """Writing a file that is also the input. It stays as it is until its replacement is complete."""
 
-import itertools
 import os
 import shutil
 from typing import Any
@@ -8,6 +7,7 @@ from typing import Any
 from dynamop.engine.pipeline import Sink
 from dynamop.engine.run import Run
 from dynamop.engine.sinks.wrapped import WrappedSink
+from dynamop.files.output import previous_name
 from dynamop.model.errors import os_errors
 
 
@@ -36,8 +36,7 @@ class InPlaceSink(WrappedSink):
         with os_errors(f"Cannot write {self._path}"):
             shutil.copymode(self._path, self._draft)
             if counts.rejected or (counts.read and not counts.written):
-                names = (f"{self._path}.previous{f'.{n}' if n > 1 else ''}" for n in itertools.count(1))
-                kept = shutil.copy2(self._path, next(name for name in names if not os.path.lexists(name)))
+                kept = shutil.copy2(self._path, previous_name(self._path, os.path.lexists))
                 counts.note(
                     f"did not come through, so the input is kept as {kept}", counts.rejected or counts.read
                 )
