@@ -121,7 +121,7 @@ def _named_first(sources: tuple[SourceSpec, ...], given: dict[str, Any]) -> tupl
     "--cursor", metavar="ATTRIBUTE", help="Load only items in which this has grown since the last run."
 )
 @flags.value("--state", metavar="FILE", help="Where --cursor keeps its place.")
-@flags.value("--overlap", metavar="LENGTH", help="How far each run goes back, such as 10m. Default: 5m.")
+@flags.value("--overlap", metavar="LENGTH", help="How far each run goes back, such as 10min. Default: 5min.")
 @flags.switch("--dry-run", help="Read everything, and write nothing.")
 @flags.switch("--force", help="Do not ask before truncate or recreate.")
 @flags.no_backup

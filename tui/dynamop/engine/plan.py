@@ -16,6 +16,7 @@ from dynamop.engine.jobs.folder import ChangedTable, JobFolder
 from dynamop.engine.pipeline import Pipeline, Source
 from dynamop.engine.specs import PATH_FIELDS, TABLE_PREFIX, Spec, SteppedSpec, StepSpec
 from dynamop.engine.workspace import Workspace
+from dynamop.files.paths import full_path
 from dynamop.model.connection import Connection
 from dynamop.model.errors import DynamopError, UsageError
 from dynamop.model.rate import FULL_SPEED, Rate, parse_rate
@@ -163,9 +164,7 @@ class Plan:
 
 
 def _full_path(path: str) -> str:
-    if path == "-" or "://" in path or path.startswith(TABLE_PREFIX):
-        return path
-    return os.path.join(os.getcwd(), os.path.expanduser(path))
+    return path if path.startswith(TABLE_PREFIX) else full_path(path, os.getcwd())
 
 
 def _with_full_paths(spec: Spec) -> Spec:

@@ -19,3 +19,9 @@ def tune_for_bulk_work() -> None:
         mallopt = ctypes.CDLL(None).mallopt
         mallopt(_M_MMAP_THRESHOLD, 16 << 20)
         mallopt(_M_TRIM_THRESHOLD, 32 << 20)
+
+
+def release_freed_memory() -> None:
+    """glibc still holds the buffers that the pages were read into."""
+    with contextlib.suppress(AttributeError):
+        ctypes.CDLL(None).malloc_trim(0)

@@ -15,6 +15,7 @@ from dynamop.engine.page import Page
 from dynamop.engine.pipeline import Pages, Pipeline, Sink
 from dynamop.engine.run import Run
 from dynamop.engine.window import Window
+from dynamop.model.tasks import Procession, Turn
 
 _STOPPING_SECONDS = 1
 
@@ -102,13 +103,12 @@ class Runner:
                 pages = await stack.enter_async_context(aclosing(self._sliced(pages)))
                 for step in self.steps:
                     pages = await stack.enter_async_context(aclosing(step.apply(pages, self.run)))
-                turns = None
+                procession = Procession(len(self.sinks))
                 async for page in pages:
                     items, size = len(page.items), sum(map(len, page.items))
                     await self.window.rate.take(page.counts.written)  # A count's pages hold no items.
                     await self.window.enter(items, size)
-                    previous, turns = turns, [asyncio.Event() for _ in self.sinks]
-                    written = asyncio.create_task(self._write(page, previous, turns))
+                    written = asyncio.create_task(self._write(page, procession.join()))
                     self._unsettled += 1
                     self.run.settled.clear()
                     self._moving.put_nowait(_Moving(page, written, items, size, time.monotonic()))
@@ -117,22 +117,16 @@ class Runner:
         except Exception as error:
             self.fail(error)
 
-    async def _write(
-        self, page: Page, previous: list[asyncio.Event] | None, turns: list[asyncio.Event]
-    ) -> None:
-        """A page enters each sink after the page before it has."""
+    async def _write(self, page: Page, turn: Turn) -> None:
         try:
             for number, sink in enumerate(self.sinks):
-                if previous:
-                    await previous[number].wait()
-                turns[number].set()
+                await turn.enter(number)
                 await sink.write(page)
         except Exception as error:
             self.fail(error)
             raise
         finally:
-            for turn in turns:
-                turn.set()
+            turn.leave()
 
     async def _commit_all(self) -> None:
         is_broken = False

@@ -1,16 +1,13 @@
 """Items that wait in a job's folder as plain JSON lines, until all their columns are known."""
 
 import asyncio
-import ctypes
 import os
 from collections import deque
 from collections.abc import AsyncGenerator, Callable, Iterator, Sequence
-from contextlib import suppress
 from typing import Any, TypeVar
 
 from dynamop.engine.workers import Workers
-from dynamop.files.census import Census, Columns, Tally, census_with_nulls
-from dynamop.files.grid import MAX_COLUMNS
+from dynamop.files.census import Census, Columns, Tally, add_census, census_with_nulls
 from dynamop.files.output import write_all
 from dynamop.model.errors import DynamopError, os_errors
 from dynamop.model.plain import plain_line
@@ -51,25 +48,6 @@ async def through_spool(
         await asyncio.gather(*calls, return_exceptions=True)
 
 
-async def interruptible(work: Callable[[], T], interrupt: Callable[[], None]) -> T:
-    """Blocking work in a thread. Cancelling interrupts it and waits, so that nothing outlives the job."""
-    task = asyncio.ensure_future(asyncio.to_thread(work))
-    try:
-        return await asyncio.shield(task)
-    except asyncio.CancelledError:
-        while not task.done():
-            interrupt()
-            await asyncio.wait([task], timeout=0.1)
-        task.exception()
-        raise
-
-
-def release_freed_memory() -> None:
-    """glibc still holds the buffers that the pages were read into."""
-    with suppress(AttributeError):
-        ctypes.CDLL(None).malloc_trim(0)
-
-
 def spooled(items: list[bytes]) -> tuple[bytes, Census]:
     lines = list(map(plain_line, items))
     return b"\n".join([*lines, b""]), census_with_nulls(lines)
@@ -96,17 +74,8 @@ class RowSpool:
             self._count(rows, census)
 
     def _count(self, rows: int, census: Census) -> None:
+        add_census(self.census, census)
         self.rows += rows
-        for name, tally in census.items():
-            if self.census.setdefault(name, tally).kind == "NULL":
-                self.census[name] = tally
-            elif tally.kind != "NULL":
-                self.census[name].add(tally)
-        if len(self.census) > MAX_COLUMNS:
-            cause = f"the items have over {MAX_COLUMNS:,} different attributes"
-            raise DynamopError(
-                "Cannot make columns", cause, "Leave some out with a step, or write JSON lines"
-            )
 
     async def encode(self, items: list[bytes]) -> tuple[bytes, Census]:
         return await self._workers.call(sum(map(len, items)), spooled, items)

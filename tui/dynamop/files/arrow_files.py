@@ -1,11 +1,29 @@
 """Whole Parquet and Arrow files on the local disk, as Arrow batches."""
 
 import contextlib
+import os
 from collections.abc import Iterator
+from io import BufferedReader
 from typing import Any
 
-from dynamop.files.arrow_reader import load_arrow
 from dynamop.model.errors import DynamopError, import_extra
+
+TYPE_KEY = b"dynamop.type"  # In a field's metadata, where its Arrow type does not tell.
+
+
+def load_arrow() -> Any:
+    # Arrow's own allocator cannot reuse what the rest of a job has freed, and keeps much in reserve.
+    os.environ.setdefault("ARROW_DEFAULT_MEMORY_POOL", "system")
+    return import_extra("pyarrow", "parquet")
+
+
+def open_arrow(file: BufferedReader) -> tuple[Any, Iterator[Any]]:
+    """The schema and the batches of an Arrow file or stream."""
+    if file.peek(6).startswith(b"ARROW1"):
+        whole = load_arrow().ipc.open_file(file)
+        return whole.schema, map(whole.get_batch, range(whole.num_record_batches))
+    stream = load_arrow().ipc.open_stream(file)
+    return stream.schema, iter(stream)
 
 
 def is_parquet(path: str) -> bool:
@@ -21,12 +39,8 @@ def _opened(path: str) -> Iterator[tuple[Any, Iterator[Any]]]:
             if is_parquet(path):
                 whole = import_extra("pyarrow.parquet", "parquet").ParquetFile(file, pre_buffer=False)
                 yield whole.schema_arrow, whole.iter_batches()
-            elif file.peek(6).startswith(b"ARROW1"):
-                whole = pa.ipc.open_file(file)
-                yield whole.schema, map(whole.get_batch, range(whole.num_record_batches))
             else:
-                stream = pa.ipc.open_stream(file)
-                yield stream.schema, iter(stream)
+                yield open_arrow(file)
     except pa.ArrowException as error:
         raise DynamopError(f"Cannot convert {path}", str(error)[:200], "Check that it is whole") from error
 

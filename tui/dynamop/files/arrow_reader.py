@@ -1,7 +1,6 @@
 """Parquet and Arrow files. Arrow turns numbers and times into text, so that no float rounds them."""
 
 import base64
-import os
 import re
 import uuid
 from collections.abc import Callable, Iterator
@@ -11,6 +10,7 @@ from typing import Any
 
 import orjson
 
+from dynamop.files.arrow_files import TYPE_KEY, load_arrow, open_arrow
 from dynamop.files.cells import Parser, parser
 from dynamop.files.columns import ColumnTyping
 from dynamop.files.input import Input
@@ -20,16 +20,9 @@ from dynamop.model.plain import plain_text
 from dynamop.model.text import shorten
 from dynamop.model.values import Value, checked_item, checked_set
 
-TYPE_KEY = b"dynamop.type"  # In a field's metadata, where its Arrow type does not tell.
 _BATCH_BYTES, _BATCH_ROWS = 1 << 20, 2000
 _zero_fraction = re.compile(r"\.0+(?![0-9])")
 Convert = Callable[[Any], Value]
-
-
-def load_arrow() -> Any:
-    # Arrow's own allocator cannot reuse what the rest of a job has freed, and keeps much in reserve.
-    os.environ.setdefault("ARROW_DEFAULT_MEMORY_POOL", "system")
-    return import_extra("pyarrow", "parquet")
 
 
 def _native(kind: str, body: Any) -> Value:
@@ -123,11 +116,7 @@ class ArrowReader(FileReader):
             row_bytes = max((group.total_byte_size / (group.num_rows or 1) for group in groups), default=1)
             rows = max(1, min(_BATCH_ROWS, int(_BATCH_BYTES / (row_bytes + 1))))
             return parquet.schema_arrow, parquet.iter_batches(rows, use_threads=False)
-        if file.peek(6).startswith(b"ARROW1"):
-            whole = self._pa.ipc.open_file(file)
-            return whole.schema, map(whole.get_batch, range(whole.num_record_batches))
-        stream = self._pa.ipc.open_stream(file)
-        return stream.schema, iter(stream)
+        return open_arrow(file)
 
     def _plan(self, name: str, arrow: Any) -> tuple[str, Any, Convert]:
         """An Arrow type's DynamoDB type, the Arrow type to cast it to, and what converts the result."""

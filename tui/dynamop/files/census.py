@@ -12,6 +12,8 @@ import msgspec
 from msgspec import Raw, Struct, field
 
 from dynamop.files.cells import is_boolean, is_comma_number, is_point_number, needs_guard, split_header
+from dynamop.files.records import MAX_COLUMNS
+from dynamop.model.errors import DynamopError
 from dynamop.model.plain import plain_line
 from dynamop.model.text import shorten
 
@@ -61,6 +63,17 @@ class Tally:
 
 Census = dict[str, Tally]
 Columns = list[tuple[str, Tally]]
+
+
+def add_census(census: Census, more: Census) -> None:
+    if len(census) + len(more.keys() - census.keys()) > MAX_COLUMNS:
+        cause = f"the items have over {MAX_COLUMNS:,} different attributes"
+        raise DynamopError("Cannot make columns", cause, "Pick some with --columns, or write JSON lines")
+    for name, tally in more.items():
+        if census.setdefault(name, tally).kind == "NULL":
+            census[name] = tally
+        elif tally.kind != "NULL":
+            census[name].add(tally)
 
 
 @dataclass(frozen=True)

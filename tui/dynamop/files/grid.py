@@ -10,12 +10,11 @@ from typing import Any
 from dynamop.files.cells import Parser, as_text, split_header
 from dynamop.files.columns import ColumnTyping
 from dynamop.files.input import Input
-from dynamop.files.records import Batch, FileReader, encoded
+from dynamop.files.records import MAX_COLUMNS, Batch, FileReader, encoded
 from dynamop.model.errors import BadItem
 from dynamop.model.plain import plain_text
 from dynamop.model.text import plural, shorten
 
-MAX_COLUMNS = 16_384
 ROWS_SEARCHED = 50  # For the header.
 
 Row = tuple[int, list[str]]  # The line that it starts on, and its cells.

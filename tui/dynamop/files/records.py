@@ -12,6 +12,7 @@ if TYPE_CHECKING:
     from dynamop.files.input import Input
 
 COLUMN_TYPES = (*TYPES, "JSON")
+MAX_COLUMNS = 16_384  # As in a spreadsheet.
 MAX_RECORD_BYTES = 16_000_000  # Well above any legal item, however it is escaped or indented.
 
 # A record's number, which grows through the whole input and is what a cursor holds; the line where

@@ -8,7 +8,7 @@ from collections.abc import Callable
 from functools import partial
 from typing import Any, BinaryIO
 
-from dynamop.files.arrow_reader import TYPE_KEY, load_arrow
+from dynamop.files.arrow_files import TYPE_KEY, load_arrow
 from dynamop.files.cells import needs_guard, needs_guard_when_raw
 from dynamop.files.census import Columns, Tally, column_values, header_of, without_exponent
 from dynamop.files.json_writer import zipped

@@ -11,9 +11,8 @@ import orjson
 
 from dynamop.files.cells import Parser, parser
 from dynamop.files.columns import ColumnTyping
-from dynamop.files.grid import MAX_COLUMNS
 from dynamop.files.input import Input
-from dynamop.files.records import MAX_RECORD_BYTES, Batch, FileReader, Place, encoded
+from dynamop.files.records import MAX_COLUMNS, MAX_RECORD_BYTES, Batch, FileReader, Place, encoded
 from dynamop.model.errors import BadItem
 from dynamop.model.plain import typed_value
 from dynamop.model.text import shorten

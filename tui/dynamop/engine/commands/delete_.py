@@ -15,7 +15,6 @@ from dynamop.engine.sinks.dry_run import DryRunSink
 from dynamop.engine.sinks.file import FileSink
 from dynamop.engine.sources.supplied import read_supplied
 from dynamop.engine.specs import DeleteSpec
-from dynamop.engine.steps.as_read import read_ahead_at_most
 from dynamop.engine.steps.fetch import Fetch
 from dynamop.files.json_writer import LAYOUTS
 from dynamop.model.errors import UsageError
@@ -44,7 +43,7 @@ async def prepare(plan: Plan, spec: DeleteSpec) -> None:
     else:
         source = read_table(plan, table, spec.selection, consistent=not is_shown)
         if not (spec.dry_run or source.access.is_filtered):
-            read_ahead_at_most(source, _SEGMENTS_AHEAD)
+            source.read_ahead_at_most(_SEGMENTS_AHEAD)
     await check_filter_spelling(plan, spec)
     if by_key and is_shown:
         plan.pipeline.steps.append(Fetch(table))

@@ -5,7 +5,6 @@ import re
 
 from dynamop.dynamo.table import Table
 from dynamop.engine.command_line import short_path
-from dynamop.engine.commands.transform_ import is_same_file
 from dynamop.engine.comparison import Comparison, DifferenceSource, SideSink
 from dynamop.engine.inputs import read_file, read_table
 from dynamop.engine.outputs import write_file
@@ -13,6 +12,7 @@ from dynamop.engine.plan import Plan
 from dynamop.engine.sources.chain import Chain, ForPart, part_cursors
 from dynamop.engine.specs import TABLE_PREFIX, DiffSpec
 from dynamop.engine.targets import far_connection, parse_keys
+from dynamop.files.paths import is_same_file
 from dynamop.model.errors import UsageError
 from dynamop.model.selection import Selection
 

@@ -1,11 +1,11 @@
 """Exec: a table or a file to a shell command for each item."""
 
-from dynamop.engine.commands.transform_ import is_same_file
 from dynamop.engine.inputs import check_one_way_to_select, read_file
 from dynamop.engine.plan import Plan
 from dynamop.engine.sinks.command import CommandPreviewSink, CommandSink
 from dynamop.engine.specs import ExecSpec
-from dynamop.engine.steps.as_read import read_ahead_at_most, read_items
+from dynamop.engine.steps.as_read import read_items
+from dynamop.files.paths import is_same_file
 from dynamop.model.errors import UsageError
 from dynamop.model.text import shorten
 
@@ -31,7 +31,8 @@ async def prepare(plan: Plan, spec: ExecSpec) -> None:
     else:
         table = await plan.open_table(str(spec.table))
         name = table.name
-        read_ahead_at_most(read_items(plan, table, spec.selection, spec.item_key), 2)
+        if source := read_items(plan, table, spec.selection, spec.item_key):
+            source.read_ahead_at_most(2)
     plan.title = f"exec {name}" + (" (dry run)" if spec.dry_run else "")
     plan.facts.append(("Runs", f"{shorten(spec.exec, 200)}, {spec.concurrency} at once"))
     if spec.dry_run:

@@ -4,7 +4,7 @@ import os
 from functools import partial
 
 from dynamop.engine.passwords import without_passwords
-from dynamop.engine.piping.addresses import full_path, parse_address
+from dynamop.engine.piping.addresses import parse_address
 from dynamop.engine.piping.ends import Inlet, Outlet, check_cursor, check_ends
 from dynamop.engine.piping.incremental import Increment
 from dynamop.engine.piping.reading import Reading
@@ -19,6 +19,7 @@ from dynamop.engine.steps.reach import may_change
 from dynamop.engine.steps.setup import add_steps
 from dynamop.engine.targets import far_connection, fit_records_to_table, open_target
 from dynamop.files.census import QueryOrder
+from dynamop.files.paths import full_path
 from dynamop.model.errors import UsageError
 
 _FOLDER = "the folder that it ran in"

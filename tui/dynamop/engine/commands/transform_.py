@@ -1,10 +1,6 @@
 """Transform: a file, through steps, to a file."""
 
-import contextlib
-import fnmatch
-import glob
 import os
-from pathlib import Path
 
 from dynamop.engine.command_line import short_path
 from dynamop.engine.inputs import read_file
@@ -13,30 +9,8 @@ from dynamop.engine.plan import Plan
 from dynamop.engine.sinks.in_place import InPlaceSink, draft_of
 from dynamop.engine.specs import TransformSpec
 from dynamop.engine.steps.setup import add_steps
-from dynamop.files.stores import is_stream
+from dynamop.files.paths import is_among_inputs, is_same_file
 from dynamop.model.errors import UsageError
-
-
-def is_same_file(source: str, output: str) -> bool:
-    with contextlib.suppress(OSError):
-        return not is_stream(output) and os.path.samestat(
-            os.stat(0 if source == "-" else source), os.stat(output)
-        )
-    return False
-
-
-def is_among_inputs(source: str, output: str) -> bool:
-    if "://" in source or "://" in output:
-        return (
-            output == source
-            or output.startswith(source.rstrip("/") + "/")
-            or fnmatch.fnmatchcase(output, source)
-        )
-    if os.path.isdir(source):
-        return os.path.exists(output) and Path(output).resolve().is_relative_to(Path(source).resolve())
-    return not os.path.exists(source) and any(
-        is_same_file(path, output) for path in glob.iglob(source, recursive=True)
-    )
 
 
 async def prepare(plan: Plan, spec: TransformSpec) -> None:

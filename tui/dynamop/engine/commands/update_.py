@@ -15,7 +15,7 @@ from dynamop.engine.plan import Plan
 from dynamop.engine.sinks.dry_run import DryRunSink
 from dynamop.engine.sinks.patch import UNCHANGED, PatchSink
 from dynamop.engine.specs import UpdateSpec
-from dynamop.engine.steps.as_read import as_read, before_and_after, read_ahead_at_most, read_items
+from dynamop.engine.steps.as_read import as_read, before_and_after, read_items
 from dynamop.engine.steps.own_writes import OURS, Recount, WithoutOwnWrites
 from dynamop.engine.steps.reach import is_repeatable, names_read
 from dynamop.engine.steps.setup import add_steps
@@ -46,7 +46,8 @@ async def prepare(plan: Plan, spec: UpdateSpec) -> None:
     check_all_is_meant(spec, bool(spec.item_key))
     table = await plan.open_table(spec.table)
     source = read_items(plan, table, spec.selection, spec.item_key, consistent=not spec.dry_run)
-    read_ahead_at_most(source, _SEGMENTS_AHEAD)
+    if source:
+        source.read_ahead_at_most(_SEGMENTS_AHEAD)
     await check_filter_spelling(plan, spec)
     is_backed_up = not (spec.no_backup or spec.dry_run)
     if is_backed_up and (plan.folder or spec.selection.index):  # An update can move an item on in an index.

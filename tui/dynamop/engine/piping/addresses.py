@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 
 from dynamop.engine.passwords import REFERENCE, expanded, hidden
 from dynamop.files.formats import INPUT_FORMATS
+from dynamop.files.paths import full_path
 from dynamop.model.errors import UsageError
 from dynamop.model.text import did_you_mean
 
@@ -32,10 +33,6 @@ class Address:
     @property
     def is_database(self) -> bool:
         return self.kind in (*_DATABASES, "url")
-
-
-def full_path(path: str, folder: str) -> str:
-    return path if path == "-" or "://" in path else os.path.join(folder, os.path.expanduser(path))
 
 
 def _with_start_expanded(text: str) -> str:

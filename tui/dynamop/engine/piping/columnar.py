@@ -6,8 +6,8 @@ from typing import Any
 import orjson
 
 from dynamop.engine.databases.base import quoted
-from dynamop.files.arrow_files import is_parquet
-from dynamop.files.arrow_reader import TYPE_KEY, ArrowReader, load_arrow
+from dynamop.files.arrow_files import TYPE_KEY, is_parquet, load_arrow
+from dynamop.files.arrow_reader import ArrowReader
 from dynamop.files.records import Reader
 from dynamop.model.errors import import_extra
 

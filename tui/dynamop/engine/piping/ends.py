@@ -7,13 +7,13 @@ from typing import TYPE_CHECKING
 from msgspec.structs import replace
 
 from dynamop.engine.command_line import arguments
-from dynamop.engine.commands.transform_ import is_among_inputs, is_same_file
 from dynamop.engine.databases.base import Database
-from dynamop.engine.piping.addresses import MEMORY, Address, full_path
+from dynamop.engine.piping.addresses import MEMORY, Address
 from dynamop.engine.sources.results import SavedSource
 from dynamop.engine.specs import PipeSpec, SinkSpec, SourceSpec
 from dynamop.engine.steps.catalog import SALTED
 from dynamop.files.options import WriteOptions
+from dynamop.files.paths import full_path, is_among_inputs, is_same_file
 from dynamop.model.errors import DynamopError, UsageError
 
 if TYPE_CHECKING:

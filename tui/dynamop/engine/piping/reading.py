@@ -121,7 +121,7 @@ class Reading:
             selection = increment.narrowed(end.selection) if increment else end.selection
             scan = read_table(part, inlet.table, selection, consistent=bool(increment))
             if self.is_slow_to_write and not scan.access.is_filtered:
-                scan.width = scan.widest = min(scan.width, _SEGMENTS_AHEAD)
+                scan.read_ahead_at_most(_SEGMENTS_AHEAD)
         elif address.is_database:
             await self._read_database(part, inlet, number, schema)
         elif address.kind == "generate" and re.fullmatch(r"[0-9][0-9_,]{0,17}", address.rest):

@@ -10,8 +10,8 @@ from msgspec import Struct
 
 from dynamop.engine.databases.base import Query
 from dynamop.engine.passwords import expanded_sql
-from dynamop.engine.piping.addresses import full_path
 from dynamop.engine.piping.watermark import Mark
+from dynamop.files.paths import full_path
 from dynamop.model.errors import DynamopError, UsageError, os_errors
 from dynamop.model.values import Value
 

@@ -5,16 +5,17 @@ from datetime import UTC, datetime, timedelta
 from decimal import Decimal
 
 from dynamop.model.errors import UsageError
+from dynamop.model.filters.syntax import SECONDS_IN
 
 Mark = str | Decimal
 _DEFAULT_SECONDS = 300  # For clocks that differ, slow writers and indexes that lag.
-_UNITS = {"": 1, "s": 1, "m": 60, "h": 3600, "d": 86_400}
+_UNITS = SECONDS_IN | {"": 1, "m": 60}
 _iso_time = re.compile(r"(\d{4}-\d\d-\d\d(?:([T ])\d\d:\d\d(?::\d\d)?)?)(?:\.\d+)?(Z|[+-][\d:]+)?").fullmatch
 
 
 def parse_overlap(text: str) -> int:
-    if not (match := re.fullmatch(r"([0-9]{1,9}) ?([smhd]?)", text.strip().lower())):
-        next_step = "Give a time such as 90s, 10m, 2h or 1d, or a number for a counter"
+    if not (match := re.fullmatch(r"([0-9]{1,9}) ?([a-z]*)", text.strip().lower())) or match[2] not in _UNITS:
+        next_step = "Give a time such as 90s, 10min, 2h or 1d, or a number for a counter"
         raise UsageError(f"Cannot use --overlap {text}", "it is not a length", next_step)
     return int(match[1]) * _UNITS[match[2]]
 

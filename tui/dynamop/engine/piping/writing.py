@@ -10,7 +10,7 @@ from dynamop.engine.command_line import short_path
 from dynamop.engine.databases.base import REPLACING, STRATEGIES, Database
 from dynamop.engine.outputs import write_file, write_table
 from dynamop.engine.pipeline import Sink
-from dynamop.engine.piping.addresses import Address, full_path
+from dynamop.engine.piping.addresses import Address
 from dynamop.engine.piping.ends import Outlet, check_flags, open_database
 from dynamop.engine.piping.incremental import Increment
 from dynamop.engine.plan import SECOND_BACKUP, Plan
@@ -25,6 +25,7 @@ from dynamop.engine.stores import store_for
 from dynamop.files.census import QueryOrder
 from dynamop.files.formats import output_format
 from dynamop.files.options import listed_names
+from dynamop.files.paths import full_path
 from dynamop.files.stores import DISK
 from dynamop.model.errors import UsageError
 from dynamop.model.text import plural

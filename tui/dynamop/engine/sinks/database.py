@@ -16,11 +16,13 @@ from dynamop.engine.databases.base import REPLACING, Database, Load
 from dynamop.engine.jobs.folder import write_atomically
 from dynamop.engine.page import Page, Skip
 from dynamop.engine.pipeline import Sink
+from dynamop.engine.process import release_freed_memory
 from dynamop.engine.run import Run
 from dynamop.engine.sources.results import SavedSource
-from dynamop.engine.spool import RowSpool, interruptible, release_freed_memory
+from dynamop.engine.spool import RowSpool
 from dynamop.files.census import Census, QueryOrder, Tally, split_attributes
 from dynamop.model.errors import DynamopError, UsageError
+from dynamop.model.tasks import interruptible
 
 _has_nul = re.compile(rb"(?<!\\)(?:\\\\)*\\u0000").search
 

@@ -9,13 +9,22 @@ from typing import Any
 
 from dynamop.engine.jobs.store import JobStore
 from dynamop.engine.page import Page
+from dynamop.engine.process import release_freed_memory
 from dynamop.engine.run import Run
 from dynamop.engine.sinks.staged import StagedSink
-from dynamop.engine.spool import Render, release_freed_memory, through_spool
-from dynamop.files.census import MAX_XLSX_ROWS, Census, Columns, QueryOrder, Tally, spool_page, take_census
+from dynamop.engine.spool import Render, through_spool
+from dynamop.files.census import (
+    MAX_XLSX_ROWS,
+    Census,
+    Columns,
+    QueryOrder,
+    Tally,
+    add_census,
+    spool_page,
+    take_census,
+)
 from dynamop.files.columns import ColumnTyping
 from dynamop.files.formats import open_reader
-from dynamop.files.grid import MAX_COLUMNS
 from dynamop.files.json_writer import LAYOUTS
 from dynamop.files.options import ReadOptions, WriteOptions, listed_names
 from dynamop.files.records import convert_all
@@ -51,7 +60,8 @@ class TabularSink(StagedSink):
     async def open(self, run: Run, mark: Any) -> None:
         await super().open(run, mark)
         async for lines, census in self._through_spool(partial(take_census, only=self._only)):
-            self._count(lines, census)
+            add_census(self._census, census)
+            self._rows += lines
 
     def take_back(self) -> None:
         typing = ColumnTyping(ReadOptions(self._format), None)
@@ -79,20 +89,13 @@ class TabularSink(StagedSink):
 
     async def commit(self, page: Page) -> None:
         data, census = self._written.pop(id(page), (b"", {}))
-        if len(self._census) + len(census.keys() - self._census.keys()) > MAX_COLUMNS:
-            cause = f"the items have over {MAX_COLUMNS:,} different attributes"
-            raise DynamopError(self.problem, cause, "Pick some with --columns, or export JSON lines")
         rows = data.count(b"\n") if self._format == "xlsx" else 0
         if self._format == "xlsx" and self._rows + rows > MAX_XLSX_ROWS:
             cause = f"a sheet holds {MAX_XLSX_ROWS:,} items"
             raise DynamopError(self.problem, cause, "Export CSV, or go on into another file with --start-key")
+        add_census(self._census, census)
         await self.spool.add(data)
-        self._count(rows, census)
-
-    def _count(self, rows: int, census: Census) -> None:
         self._rows += rows
-        for name, tally in census.items():
-            self._census.setdefault(name, tally).add(tally)
 
     def _columns(self) -> Columns:
         # A Scan's order is arbitrary, while a file's is its author's.

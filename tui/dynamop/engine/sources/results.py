@@ -10,10 +10,10 @@ from dynamop.engine.databases.base import Database, Query
 from dynamop.engine.page import Counts, Page
 from dynamop.engine.pipeline import Pages
 from dynamop.engine.sources.records import RecordPosition, RecordSource
-from dynamop.engine.spool import interruptible
 from dynamop.files.records import Reader
 from dynamop.files.stores import DISK
 from dynamop.model.errors import DynamopError, os_errors
+from dynamop.model.tasks import interruptible
 
 if TYPE_CHECKING:
     from dynamop.engine.databases.duck import Duck

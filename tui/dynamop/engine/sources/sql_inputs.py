@@ -14,9 +14,10 @@ from dynamop.dynamo.pacing import Bucket
 from dynamop.engine.databases.duck import Duck, parquet_scan, write_parquet
 from dynamop.engine.page import Counts, Page
 from dynamop.engine.pipeline import Pages, Source
+from dynamop.engine.process import release_freed_memory
 from dynamop.engine.sources.results import SavedSource
 from dynamop.engine.sources.wrapped import WrappedSource
-from dynamop.engine.spool import RowSpool, release_freed_memory, spooled
+from dynamop.engine.spool import RowSpool, spooled
 from dynamop.files.arrow_files import convert, is_parquet
 from dynamop.files.census import Census, Tally
 from dynamop.model.errors import DynamopError

@@ -67,6 +67,10 @@ class TableSource(Source):
         table.pacer.will_read(min(index.capacity.read for index in indexes), access.is_filtered)
         self._request = access.request() | ({"Select": "COUNT"} if self._count_only else {})
 
+    def read_ahead_at_most(self, segments: int) -> None:
+        """For a job that is slower than reading, where pages that wait take memory and go stale."""
+        self.width = self.widest = min(self.width, segments)
+
     def cursor(self, position: Segments) -> str:
         return format_segments(position)
 

@@ -40,12 +40,6 @@ class _FetchAsRead(Fetch):
             yield page
 
 
-def read_ahead_at_most(source: TableSource | None, segments: int) -> None:
-    """For a job that is slower than reading, where pages that wait take memory and go stale."""
-    if source:
-        source.width = source.widest = min(source.width, segments)
-
-
 def read_items(
     plan: Plan, table: Table, selection: Selection, item_key: tuple[str, ...], consistent: bool = False
 ) -> TableSource | None:

@@ -14,7 +14,6 @@ from dynamop.engine.jobs.folder import write_atomically
 from dynamop.engine.plan import Plan
 from dynamop.engine.sources.table import TableSource
 from dynamop.engine.specs import FilterSpec, SteppedSpec, StepSpec
-from dynamop.engine.steps.as_read import read_ahead_at_most
 from dynamop.engine.steps.catalog import ANONYMISING, SALTED, STEPS
 from dynamop.engine.steps.disguise import UNIQUE, is_always_unique
 from dynamop.engine.steps.edits import EditStage, label, targets
@@ -114,7 +113,7 @@ async def add_steps(
         await stage.start()
     source = plan.pipeline.source
     if isinstance(source, TableSource):
-        read_ahead_at_most(source, _SEGMENTS_AHEAD)
+        source.read_ahead_at_most(_SEGMENTS_AHEAD)
     transform = Transform(stages, partial(salt_for, spec), source_keys)
     revealed = (path for step in steps if step.name == "reveal" for path in targets(step))
     transform.revealed = [tuple(part for part in path if isinstance(part, str)) for path in revealed]

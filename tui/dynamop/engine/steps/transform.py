@@ -14,6 +14,7 @@ from dynamop.engine.steps.paths import Path
 from dynamop.engine.steps.stage import Fault, Stage
 from dynamop.engine.workers import Workers
 from dynamop.model.plain import plain_text
+from dynamop.model.tasks import Procession, Turn
 
 if TYPE_CHECKING:
     from dynamop.engine.run import Run
@@ -79,12 +80,14 @@ class Transform(Step):
         tasks: set[asyncio.Task[Any]] = set()
 
         async def read_ahead() -> None:
-            salt, index, previous = self._salt(run), run.checkpoint.counts.read, None
+            salt, index = self._salt(run), run.checkpoint.counts.read
+            procession = Procession(len(self.stages))
             async for page in pages:
                 await room.acquire()
-                turns = [asyncio.Event() for _ in self.stages]
-                task = asyncio.create_task(self._work(Results(page.items, index), salt, run, previous, turns))
-                index, previous = index + len(page.items), turns
+                task = asyncio.create_task(
+                    self._work(Results(page.items, index), salt, run, procession.join())
+                )
+                index += len(page.items)
                 tasks.add(task)
                 working.put_nowait((page, task))
 
@@ -104,18 +107,9 @@ class Transform(Step):
                 task.cancel()
             await asyncio.gather(reading, *tasks, return_exceptions=True)
 
-    async def _work(
-        self,
-        results: Results,
-        salt: str,
-        run: "Run",
-        previous: list[asyncio.Event] | None,
-        turns: list[asyncio.Event],
-    ) -> Results:
+    async def _work(self, results: Results, salt: str, run: "Run", turn: Turn) -> Results:
         for number, stage in enumerate(self.stages):
-            if previous:
-                await previous[number].wait()
-            turns[number].set()
+            await turn.enter(number)
             await results.pass_through(stage, salt, run.workers)
         for origin, item in zip(results.origins, results.items, strict=True) if results.originals else ():
             if (originals := results.originals.get(origin)) and origin not in results.faults:
