@@ -139,3 +139,13 @@ def test_a_damaged_or_newer_job_says_so_and_hides_no_other(stored, store):
         assert [job.id for job in store.readable()] == [2]
         with pytest.raises(DynamopError, match=words):
             jobs.resume(1)
+
+
+def test_a_second_undo_does_not_bring_back_what_was_deleted_since(dynamo):
+    table = dynamo.table().put({"id": "a"})
+    first = jobs.run(DeleteSpec(table=table.name, all=True, force=True))
+    jobs.undo(first)
+    jobs.run(DeleteSpec(table=table.name, all=True, force=True))
+    with pytest.raises(DynamopError, match="job 2 has undone all of it"):
+        jobs.undo(first)
+    assert table.items() == []

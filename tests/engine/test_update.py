@@ -1,6 +1,7 @@
 """update."""
 
 import os
+import shlex
 import signal
 import sys
 import time
@@ -141,10 +142,18 @@ def test_marked_items_a_dry_run_and_what_update_cannot_do(table):
     for fields, words in (
         ({"all": False}, "add --all"),
         ({"no_backup": True}, "applying twice"),
-        ({"start_key": '{"id":"a","at":0}'}, "dynamop resume"),
+        ({"start_key": '{"id":"a","at":0}', "selection": Selection(index="any")}, "dynamop resume"),
     ):
         with pytest.raises(UsageError, match=words):
             jobs.plan(update(table, INCREMENT, **fields))
+
+
+def test_the_cursor_of_a_stopped_update_goes_on_without_repeating(cli, table):
+    numbered(table, 5)
+    command = ("update", "-t", table, *shlex.split(INCREMENT), "--all", "--force")
+    cursor = cli(*command, "--limit", "2").err.split("Resume cursor: ")[1].split("\n")[0]
+    cli(*command, "--start-key", cursor)
+    assert table.column("n") == [100, 101, 102, 103, 104]
 
 
 def test_now_is_fixed_for_a_job_and_new_for_each_run_of_its_file(table, monkeypatch):

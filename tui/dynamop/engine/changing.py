@@ -24,14 +24,16 @@ def check_all_is_meant(spec: ReviewedSpec | MoveSpec, by_key: bool) -> None:
         )
 
 
-def rely_on_backup(plan: Plan, spec: ReviewedSpec | TransferSpec, for_what: str) -> None:
+def rely_on_backup(
+    plan: Plan, spec: ReviewedSpec | TransferSpec, for_what: str, has_cursor: bool = False
+) -> None:
     """For a job that must know its own writes. A cursor would start a new job, which knows none."""
     if spec.no_backup:
         raise UsageError("Cannot use --no-backup", f"the job's backup is what {for_what}", "Leave it out")
-    if spec.start_key and not plan.folder:
+    if spec.start_key and not (has_cursor or plan.folder):
         cause = f"the first job's backup is what {for_what}"
         raise UsageError("Cannot use --start-key", cause, "Use dynamop resume")
-    plan.hides_cursor = True
+    plan.hides_cursor |= not has_cursor
 
 
 def add_change(

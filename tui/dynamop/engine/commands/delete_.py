@@ -19,8 +19,6 @@ from dynamop.engine.steps.fetch import Fetch
 from dynamop.files.json_writer import LAYOUTS
 from dynamop.model.errors import UsageError
 
-_SEGMENTS_AHEAD = 4
-
 
 async def prepare(plan: Plan, spec: DeleteSpec) -> None:
     if spec.steps:
@@ -43,7 +41,7 @@ async def prepare(plan: Plan, spec: DeleteSpec) -> None:
     else:
         source = read_table(plan, table, spec.selection, consistent=not is_shown)
         if not (spec.dry_run or source.access.is_filtered):
-            source.read_ahead_at_most(_SEGMENTS_AHEAD)
+            source.read_on_demand()
     await check_filter_spelling(plan, spec)
     if by_key and is_shown:
         plan.pipeline.steps.append(Fetch(table))

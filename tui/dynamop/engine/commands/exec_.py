@@ -32,7 +32,7 @@ async def prepare(plan: Plan, spec: ExecSpec) -> None:
         table = await plan.open_table(str(spec.table))
         name = table.name
         if source := read_items(plan, table, spec.selection, spec.item_key):
-            source.read_ahead_at_most(2)
+            source.read_on_demand()
     plan.title = f"exec {name}" + (" (dry run)" if spec.dry_run else "")
     plan.facts.append(("Runs", f"{shorten(spec.exec, 200)}, {spec.concurrency} at once"))
     if spec.dry_run:

@@ -1,8 +1,10 @@
 """Undo: a job's backup to its table."""
 
 import asyncio
+from contextlib import suppress
 
 from dynamop.engine.estimate import Estimate
+from dynamop.engine.jobs.folder import JobFolder
 from dynamop.engine.jobs.history import History
 from dynamop.engine.pipeline import Source
 from dynamop.engine.plan import Plan, not_the_same
@@ -15,6 +17,14 @@ from dynamop.model.errors import DynamopError
 from dynamop.model.text import plural
 
 
+def _is_wholly_undone(plan: Plan, job: JobFolder) -> bool:
+    with suppress(DynamopError):  # Nothing has undone it, or that job was pruned.
+        undo = plan.workspace.jobs.find(str(job.undone_by))
+        status, checkpoint = undo.look()
+        return status == "done" and not (checkpoint.counts.rejected or undo.undone_by)
+    return False
+
+
 async def prepare(plan: Plan, spec: UndoSpec) -> None:
     job = plan.workspace.jobs.find(str(spec.job))
     if job.is_locked():
@@ -25,6 +35,11 @@ async def prepare(plan: Plan, spec: UndoSpec) -> None:
         cause = "it ran with --no-backup" if no_backup else "it changed no table"
         raise DynamopError(
             f"Cannot undo job {job.id} ({job.record.title})", cause, "List the jobs with: dynamop jobs"
+        )
+    if not plan.folder and _is_wholly_undone(plan, job):
+        cause = f"job {job.undone_by} has undone all of it, and a second undo would bring back later deletes"
+        raise DynamopError(
+            f"Cannot undo job {job.id}", cause, f"To redo it, run: dynamop undo {job.undone_by}"
         )
     if job.shared_backup_note.exists():
         from dynamop.engine.cluster.backups import gather
@@ -72,4 +87,4 @@ async def prepare(plan: Plan, spec: UndoSpec) -> None:
         ("Leaves", "any item that someone has written since, and lists it"),
     ]
     if job.undone_by and not plan.folder:
-        plan.warnings.append(f"Job {job.undone_by} has already undone some or all of it.")
+        plan.warnings.append(f"Job {job.undone_by} has already undone some of it.")

@@ -23,7 +23,6 @@ from dynamop.model.errors import BadItem, UsageError
 from dynamop.model.values import changed_names
 
 _CHANGED = Skip("changed")
-_SEGMENTS_AHEAD = 4
 
 
 class _ChangePreview(DryRunSink):
@@ -42,12 +41,13 @@ async def prepare(plan: Plan, spec: UpdateSpec) -> None:
             "Give --set, --remove or another step",
         )
     if plan.supplied.map or not all(map(is_repeatable, spec.steps)):
-        rely_on_backup(plan, spec, "keeps these steps from applying twice")
+        # In the table's own order, the cursor of a clean stop is past every item that was updated.
+        rely_on_backup(plan, spec, "keeps these steps from applying twice", not spec.selection.index)
     check_all_is_meant(spec, bool(spec.item_key))
     table = await plan.open_table(spec.table)
     source = read_items(plan, table, spec.selection, spec.item_key, consistent=not spec.dry_run)
     if source:
-        source.read_ahead_at_most(_SEGMENTS_AHEAD)
+        source.read_on_demand()
     await check_filter_spelling(plan, spec)
     is_backed_up = not (spec.no_backup or spec.dry_run)
     if is_backed_up and (plan.folder or spec.selection.index):  # An update can move an item on in an index.

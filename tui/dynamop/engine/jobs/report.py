@@ -84,10 +84,13 @@ def can_undo(job: JobFolder, status: Status) -> bool:
 def true_cursor(job: JobFolder, status: Status, checkpoint: Checkpoint) -> str | None:
     """The cursor, unless `--start-key` with it would repeat or miss items.
 
-    A killed job's output may run past its cursor, and a drained pipe's cursor is its writer's.
+    A killed job's output may run past its cursor, and so may a failed update, which must not be repeated.
+    A drained pipe's cursor is its writer's.
     """
     drained = status == "stopped" and checkpoint.reason == "interrupted" and not job.record.can_resume
     if status not in ("stopped", "failed") or drained or job.record.hides_cursor or not checkpoint.cursor:
+        return None
+    if job.record.spec.command == "update" and (status == "failed" or checkpoint.needs_recount):
         return None
     return escaped_json(checkpoint.cursor)
 

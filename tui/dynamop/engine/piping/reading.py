@@ -33,7 +33,6 @@ from dynamop.model.text import did_you_mean, shorten
 if TYPE_CHECKING:
     from dynamop.dynamo.table import Table
 
-_SEGMENTS_AHEAD = 12
 _ITEMS_SAMPLED = 1000
 
 
@@ -121,7 +120,7 @@ class Reading:
             selection = increment.narrowed(end.selection) if increment else end.selection
             scan = read_table(part, inlet.table, selection, consistent=bool(increment))
             if self.is_slow_to_write and not scan.access.is_filtered:
-                scan.read_ahead_at_most(_SEGMENTS_AHEAD)
+                scan.read_on_demand()
         elif address.is_database:
             await self._read_database(part, inlet, number, schema)
         elif address.kind == "generate" and re.fullmatch(r"[0-9][0-9_,]{0,17}", address.rest):

@@ -25,6 +25,7 @@ if TYPE_CHECKING:
 _BYTES_PER_SEGMENT = 3_000_000
 _LEAST_ITEM_BYTES = 130
 _MOST_SEGMENTS = 32
+_SEGMENTS_ON_DEMAND = 2
 _SEGMENTS_FOR_UNKNOWN_SIZE = 8  # A size of 0 may be six hours old.
 
 
@@ -59,17 +60,17 @@ class TableSource(Source):
             self.start = parse_segments(cursor, access.cursor_keys)
             if access.is_query and len(self.start) > 1:
                 raise bad_cursor("it is a Scan's, and this is a Query")
-        # How many segments are read at once. With 1 they come in order.
-        self.width = self.widest = len(self.start)
+        self.is_in_order = False  # Then one segment is read at a time.
+        self._narrowest = len(self.start)  # So many are read at once, and more while the job waits for them.
         self._progress = progress or tuple(float(at == DONE) for at in self.start)
         self._count_only = count_only and access.local is None
         indexes = (access.index, access.schema.primary) if access.is_partial else (access.index,)
         table.pacer.will_read(min(index.capacity.read for index in indexes), access.is_filtered)
         self._request = access.request() | ({"Select": "COUNT"} if self._count_only else {})
 
-    def read_ahead_at_most(self, segments: int) -> None:
-        """For a job that is slower than reading, where pages that wait take memory and go stale."""
-        self.width = self.widest = min(self.width, segments)
+    def read_on_demand(self) -> None:
+        """For a job that may be slower than reading, where pages that wait take memory and go stale."""
+        self._narrowest = _SEGMENTS_ON_DEMAND
 
     def cursor(self, position: Segments) -> str:
         return format_segments(position)
@@ -83,17 +84,22 @@ class TableSource(Source):
         position, progress = self.start, self._progress
         waiting = deque(segment for segment, at in enumerate(position) if at != DONE)
         reading: dict[asyncio.Task[tuple[Item | None, Page, dict[Any, bytes]]], int] = {}
+
+        def read_ahead(segments: int) -> None:
+            while waiting and len(reading) < (1 if self.is_in_order else segments):
+                segment = waiting.popleft()
+                reading[asyncio.create_task(self._fetch(segment, position[segment]))] = segment
+
+        width = self._narrowest
         try:
             while waiting or reading:
-                while waiting and len(reading) < self.width:
-                    segment = waiting.popleft()
-                    reading[asyncio.create_task(self._fetch(segment, position[segment]))] = segment
+                ready = sum(task.done() for task in reading)
+                width = max(self._narrowest, min(len(position), width + (ready == 0) - (ready > 1)))
+                read_ahead(width)
                 finished, _ = await asyncio.wait(reading, return_when=asyncio.FIRST_COMPLETED)
                 task = next(task for task in reading if task in finished)
                 segment = reading.pop(task)
                 last_key, page, entries = task.result()
-                if last_key:
-                    reading[asyncio.create_task(self._fetch(segment, last_key))] = segment
                 page.locate = partial(self._locate, position, segment, entries)
                 page.progress_before = progress
                 position = page.position = _with(position, segment, last_key or DONE)
@@ -101,6 +107,10 @@ class TableSource(Source):
                 progress = page.progress = _with(
                     progress, segment, min(0.99, progress[segment] + share) if last_key else 1.0
                 )
+                if last_key:
+                    # Segments take turns, which spreads a job's writes over the table's partitions.
+                    waiting.insert(0 if self.is_in_order else len(waiting), segment)
+                    read_ahead(width)
                 page.is_last = not (waiting or reading)
                 yield page
         finally:

@@ -101,7 +101,7 @@ class Review(Step):
     def _read_in_order(self, in_order: bool) -> None:
         """So that a resumed review shows the same page that it stopped at."""
         if self._source:
-            self._source.width = 1 if in_order else self._source.widest
+            self._source.is_in_order = in_order
 
     async def _gather(
         self, pages: Pages, rest: Page | None, reviewer: Reviewer

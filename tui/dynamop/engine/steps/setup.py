@@ -29,8 +29,6 @@ from dynamop.model.text import shorten
 if TYPE_CHECKING:
     from dynamop.engine.run import Run
 
-_SEGMENTS_AHEAD = 8  # Steps set the pace, and their processes need the memory that more pages would take.
-
 
 def stages_of(
     steps: tuple[StepSpec, ...], now: int | None, as_tests: bool, is_quiet: bool = False
@@ -113,7 +111,7 @@ async def add_steps(
         await stage.start()
     source = plan.pipeline.source
     if isinstance(source, TableSource):
-        source.read_ahead_at_most(_SEGMENTS_AHEAD)
+        source.read_on_demand()
     transform = Transform(stages, partial(salt_for, spec), source_keys)
     revealed = (path for step in steps if step.name == "reveal" for path in targets(step))
     transform.revealed = [tuple(part for part in path if isinstance(part, str)) for path in revealed]
