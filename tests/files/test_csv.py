@@ -1,9 +1,12 @@
 """CSV as it is really saved, and the types of its columns."""
 
+import csv
 import gzip
 from decimal import Decimal
 
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
 from dynamop.model.errors import DynamopError
 from tests.support.files import Read, read, save
@@ -31,6 +34,8 @@ SAVED = {
     "empty columns": CLEAN.replace("\n", ",,\n"),
     "spaces": 'id, name, price\n007, "Doe, Jane", 19.90\n8, Größe, 1200 \n',
     "key's case": CLEAN.replace("id,", " ID ,"),
+    "all quoted": '"id","name","price"\n"007","Doe, Jane","19.90"\n"","",""\n'
+    '"id","name","price"\n"8","Größe","1200"',
     "joined": CLEAN.replace("\n8", "\nid,name,price\n8"),
 }
 
@@ -143,3 +148,19 @@ def test_a_column_of_numbers_takes_thousands_separators_unless_they_are_ambiguou
     assert "--decimal" in result.rejects[5] and "not a number" in result.rejects[6]
     assert Read("in.csv", decimal="point").items[3]["n"] == 1200
     assert read(save("in.csv", "id;n (N)\na;1 234,5\nb;2,5\n"))[0]["n"] == Decimal("1234.5")
+
+
+@given(st.lists(st.text('a,"', max_size=8), max_size=6))
+def test_lines_that_skip_the_parser_split_as_it_would(tails):
+    lines = [f'"k{n}","{tail}' for n, tail in enumerate(tails)] + [
+        f"p{n},{tail}" for n, tail in enumerate(tails)
+    ]
+    header = "id," + ",".join(f"c{n} (S)" for n in range(9))
+    for line in lines:
+        result = Read(save("in.csv", f"{header}\n{line}\n"), delimiter=",")
+        try:
+            key, *cells = next(csv.reader([line], strict=True))
+        except csv.Error:
+            assert result.rejects
+        else:
+            assert result.items == [{"id": key} | {f"c{n}": cell for n, cell in enumerate(cells) if cell}]

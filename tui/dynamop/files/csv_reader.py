@@ -18,6 +18,12 @@ _QUOTE = ord('"')
 _BATCH_ROWS, _BATCH_BYTES = 4000, 1 << 20
 
 
+def _is_quoted_throughout(line: bytes, between: bytes) -> bool:
+    """As PowerShell and many databases write it, and with no quote inside a cell."""
+    inner = line[1:-1]
+    return len(line) > 1 and line[0] == line[-1] == _QUOTE and _QUOTE not in inner.replace(between, b"")
+
+
 class CsvReader(GridReader):
     def __init__(self, source: Input, typing: ColumnTyping, is_tsv: bool) -> None:
         super().__init__(source, typing)
@@ -90,7 +96,7 @@ class CsvReader(GridReader):
             yield rest.splitlines(keepends=True)
 
     def rows(self) -> Iterator[Rows]:
-        """A line without quotes is left whole, to be split by whichever process needs its cells."""
+        """A line that needs no parser is left whole, to be split by whichever process needs its cells."""
         line = size = 0
 
         def blocks() -> Iterator[list[bytes]]:
@@ -104,16 +110,17 @@ class CsvReader(GridReader):
 
         texts = itertools.chain.from_iterable(blocks())
         delimiter, is_spaced = self._dialect.delimiter, self._dialect.skipinitialspace
+        between_quoted = f'"{delimiter}"'.encode()
         lines: list[int] = []
         rows: list[Any] = []
         row: Any
         for text in texts:
-            line += 1
-            if _QUOTE in text or is_spaced or len(text) > MAX_CELL_CHARACTERS:
+            row, line, taken = text.rstrip(b"\r\n"), line + 1, 1
+            needs_parser = _QUOTE in row and not _is_quoted_throughout(row, between_quoted)
+            if needs_parser or is_spaced or len(row) > MAX_CELL_CHARACTERS:
                 row, taken = self._parsed(text, texts, line)
-            else:
-                row, taken = text.rstrip(b"\r\n"), 1
-            if text[:1].isalnum() or type(row) is BrokenRow or "".join(cells_of(delimiter, row)).strip():
+            is_filled = text[:1].isalnum() or text[1:2].isalnum() or type(row) is BrokenRow
+            if is_filled or "".join(cells_of(delimiter, row)).strip():
                 lines.append(line)
                 rows.append(row)
             line += taken - 1

@@ -32,8 +32,11 @@ class BrokenRow(BadItem):
 
 
 def cells_of(delimiter: str, row: Any) -> Any:
-    """A row is its cells, a line that is not yet split into them, or a BrokenRow."""
-    return row.decode().split(delimiter) if type(row) is bytes else row
+    """A row is its cells, a BrokenRow, or a line with no quotes but perhaps a pair around every cell."""
+    if type(row) is not bytes:
+        return row
+    text = row.decode()
+    return text[1:-1].split(f'"{delimiter}"') if text[:1] == '"' else text.split(delimiter)
 
 
 def item_from_row(fields: Fields, delimiter: str, record: Any) -> bytes:
@@ -148,12 +151,11 @@ class GridReader(FileReader):
     def _body(self) -> Iterator[Rows]:
         """Files that were joined end to end repeat their header."""
         start, header = self._header
-        whole = self._typing.delimiter.join(header).encode()
+        join = self._typing.delimiter.join
+        repeats = header, join(header).encode(), join(f'"{cell}"' for cell in header).encode()
         for lines, rows, fraction in self.rows():
-            if lines and (lines[0] <= start or header in rows or whole in rows):
-                kept = [
-                    at for at, line in enumerate(lines) if line > start and rows[at] not in (header, whole)
-                ]
+            if lines and (lines[0] <= start or any(repeat in rows for repeat in repeats)):
+                kept = [at for at, line in enumerate(lines) if line > start and rows[at] not in repeats]
                 lines, rows = [lines[at] for at in kept], [rows[at] for at in kept]
             yield lines, rows, fraction
 
