@@ -27,6 +27,7 @@ INPUTS = {
     "in.jsonl": "dynamop export -t source -o in.jsonl",
     "in.json": "dynamop export -t source -o in.json --format json",
     "in.csv": "dynamop export -t source -o in.csv",
+    "in.parquet": "dynamop export -t source -o in.parquet",
     "flat.csv": "dynamop export -t source -o flat.csv --columns pk,sk,status,created,email,note",
 }
 
@@ -54,6 +55,15 @@ GROUPS = [
             _export("Export, typed", "--format dynamodb", goal=6),
             IMPORT._replace(goal=2.5),
             DELETE_ALL._replace(goal=2),
+            Case(
+                "Import, CSV",
+                "dynamop import -t target -i flat.csv",
+                "boto3_peer import target flat.csv",
+                "distinct_puts",
+                8,
+            ),
+            _export("Export, CSV", "", "out.csv"),
+            _export("Export, Parquet", "", "out.parquet"),
         ],
     ),
     Group(
@@ -115,15 +125,7 @@ GROUPS = [
                 "boto3_peer count source >out.count",
                 "out.count",
             ),
-            Case(
-                "Import, CSV",
-                "dynamop import -t target -i flat.csv",
-                "boto3_peer import target flat.csv",
-                "distinct_puts",
-                8,
-            ),
-            _export("Export, CSV", "", "out.csv"),
-            _export("Export, Parquet", "", "out.parquet"),
+            Case("Import, Parquet", "dynamop import -t target -i in.parquet", NODE_IMPORT, "distinct_puts"),
             Case(
                 "Import, CSV with nested values",
                 "dynamop import -t target -i in.csv",

@@ -17,6 +17,7 @@ import psutil
 HERE = Path(__file__).parent
 ROOT = HERE.parent.parent
 _NODE_PACKAGES = ("@shelf/dynamodb-parallel-scan", "@aws-sdk/client-dynamodb", "@aws-sdk/lib-dynamodb")
+_LEFT_OUT = ("AWS_", "DYNAMOP_", "PYTHONDONTWRITEBYTECODE")  # An installed program is compiled once.
 
 
 class Timing(NamedTuple):
@@ -45,9 +46,7 @@ class Server:
         command = [sys.executable, "-m", "tests.benchmarks.server", *flags.split()]
         self._process = subprocess.Popen(command, cwd=ROOT, stdout=subprocess.PIPE, text=True)
         self.url, self.folder = self._process.stdout.readline().strip(), folder
-        inherited = {
-            name: value for name, value in os.environ.items() if not name.startswith(("AWS_", "DYNAMOP_"))
-        }
+        inherited = {name: value for name, value in os.environ.items() if not name.startswith(_LEFT_OUT)}
         self.environment = inherited | {
             "AWS_ENDPOINT_URL": self.url,
             "AWS_ACCESS_KEY_ID": "benchmark",

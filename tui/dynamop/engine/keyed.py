@@ -36,19 +36,17 @@ class KeyOrder:
     """Concurrent requests land in any order, so a page waits for earlier ones with any of its keys."""
 
     def __init__(self) -> None:
-        self._last_page: dict[Key, asyncio.Event] = {}  # For each key in flight; set when that page is done.
+        self._in_flight: dict[asyncio.Event, set[Key]] = {}  # Each page's keys; it is set when that is done.
 
     @asynccontextmanager
     async def turn(self, keys: list[Key]) -> AsyncIterator[None]:
-        done, last_page = asyncio.Event(), self._last_page
-        earlier = set(map(last_page.get, keys))
-        last_page.update(dict.fromkeys(keys, done))
+        done, own = asyncio.Event(), set(keys)
+        earlier = [page for page, theirs in self._in_flight.items() if not own.isdisjoint(theirs)]
+        self._in_flight[done] = own
         try:
-            for event in filter(None, earlier):
-                await event.wait()
+            for page in earlier:
+                await page.wait()
             yield
         finally:
-            for key in keys:
-                if last_page[key] is done:
-                    del last_page[key]
+            del self._in_flight[done]
             done.set()

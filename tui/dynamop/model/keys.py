@@ -40,7 +40,8 @@ class _Binary(Struct, frozen=True, gc=False):
 
 
 _PARTS = {"S": _String, "N": _Number, "B": _Binary}
-_SURELY_SHORT = 256  # So many characters are within every limit on a key's bytes.
+_SHORTEST_KEY_LIMIT = 1024  # Bytes.
+_SURELY_SHORT = _SHORTEST_KEY_LIMIT // 4  # Characters.
 
 
 def key_reader(keys: Iterable[KeyAttribute], optional: bool = False) -> Callable[[bytes], Key]:
@@ -78,6 +79,8 @@ class KeyReader:
                     self.check_index_keys(item)
         except (msgspec.ValidationError, BadItem):
             return None
+        if max(map(len, items), default=0) <= _SHORTEST_KEY_LIMIT:
+            return keys
         texts = (attrgetter(f"k{at}.text") for at in range(len(self.schema.key_names)))
         longest = max(max(map(len, map(text, keys)), default=0) for text in texts)
         return keys if longest <= _SURELY_SHORT else None
