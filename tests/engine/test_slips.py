@@ -54,11 +54,18 @@ def test_a_copy_merges(dynamo, table):
     assert table.column("price") == [Decimal("1.5"), 2] and table.column("status") == ["live", "dead"]
 
 
-@pytest.mark.parametrize(("header", "steps"), [("sku,price", ""), ("Code,price", "--rename Code:sku")])
-def test_the_plan_names_what_a_narrow_sheet_would_drop(table, header, steps):
-    (warning,) = jobs.plan(sheet(table, f"{header}\na,5\n", steps=steps_of(steps))).warnings
-    assert "lose meta, status," in warning and "--if-exists merge" in warning
-    assert not jobs.plan(sheet(table, "sku,price\nnew,5\n")).warnings
+@pytest.mark.parametrize("no_backup", [False, True])
+def test_a_narrow_sheet_drops_attributes_only_when_told_to(table, no_backup):
+    before = table.items()
+    with pytest.raises(UsageError, match=r"(?s)lose meta, status,.*--if-exists merge"):
+        jobs.plan(sheet(table, "sku,price\na,5\n", no_backup=no_backup))
+    renamed = sheet(
+        table, "Code,price\nnew,4\na,5\n", steps=steps_of("--rename Code=sku"), no_backup=no_backup
+    )
+    assert "lose meta, status," in causes(jobs.run(renamed))[0]
+    assert table.items() == [*before, {"sku": "new", "price": 4}]
+    jobs.run(sheet(table, "sku,price\na,5\n", if_exists="replace"))
+    assert table.items()[0] == {"sku": "a", "price": 5}
 
 
 @pytest.mark.parametrize(

@@ -79,7 +79,7 @@ class ImportSpec(SteppedSpec, frozen=True):
     table: str
     input: str = "-"
     reading: ReadOptions = ReadOptions()
-    if_exists: IfExists = "replace"
+    if_exists: IfExists | None = None  # Replace, unless a sheet would drop attributes.
     create: bool = False
     key: str | None = None  # Of a table to create: pk[:TYPE][,sk[:TYPE]].
     dry_run: bool = False

@@ -46,7 +46,7 @@ class Task(Struct, frozen=True, kw_only=True):
     spec: Spec
     subjects: dict[str, str]
     default_rates: list[Rate]
-    reads_first: bool
+    was_empty: bool
     shared: str
     drafts: str | None
     start: Position

@@ -70,7 +70,7 @@ class Shares:
             spec=_spec_for_workers(plan, run),
             subjects=run.folder.record.subjects,
             default_rates=[table.pacer.default for table in plan.tables],
-            reads_first=any(isinstance(one, PutSink) and one.reads_first for one in sinks),
+            was_empty=any(isinstance(one, PutSink) and one.was_empty for one in sinks),
             shared=shared,
             drafts=sink.folder.drafts(ledger.token).path if sink else None,
             start=Position(),

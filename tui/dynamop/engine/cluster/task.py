@@ -146,7 +146,7 @@ class Attempt:
             table.pacer.default, table.pacer.shares_partitions = default, task.file is not None
         for sink in pipeline.sinks:
             if isinstance(sink, PutSink):
-                sink.reads_first = task.reads_first
+                sink.was_empty = task.was_empty
         if task.survey:
             surveyor = Surveyor(task.survey, plan.tables[0], hold)
             self._outcome.findings, pipeline.sinks = surveyor.findings, [surveyor]

@@ -1,5 +1,6 @@
 """Writing items to a table."""
 
+from collections.abc import Callable
 from typing import Any
 
 from dynamop.dynamo.table import Table
@@ -16,12 +17,19 @@ class PutSink(TableSink):
 
     def __init__(self, table: Table, backed_up: bool, was_empty: bool) -> None:
         super().__init__(table, backed_up)
-        self.reads_first = backed_up and not was_empty
+        self.was_empty = was_empty
+        self.objection: Callable[[bytes], str | None] | None = None  # Why an item must not be replaced.
 
     async def write(self, page: Page) -> None:
         keys = distinct_keys(self.table, page, for_writing=True)
         async with self.order.turn(keys):
-            old = await self.table.get_many(keys) if self.reads_first else {}
+            reads_first = (self.backed_up or self.objection) and not self.was_empty
+            old = await self.table.get_many(keys) if reads_first else {}
+            if self.objection and old:
+                causes = {key: cause for key, item in old.items() if (cause := self.objection(item))}
+                page.remove({at: causes[key] for at, key in enumerate(keys) if key in causes})
+                keys = [key for key in keys if key not in causes]
+                old = {key: old[key] for key in old.keys() - causes.keys()}
             await self.back_up(map(change, map(old.get, keys), page.items) if old else additions(page.items))
             refused = await self.table.put_many(keys, page.items)
             if refused:

@@ -1,0 +1,49 @@
+"""A sheet with only some columns looks like an update, but a row replaces a whole item.
+
+Unless `--if-exists` says which is meant, no item loses an attribute that the sheet has no column for.
+"""
+
+from contextlib import suppress
+from functools import cache
+
+import msgspec
+
+from dynamop.dynamo.refusals import Denied
+from dynamop.dynamo.table import Table
+from dynamop.engine.plan import NOT_YET_MADE, Plan
+from dynamop.engine.sinks.put import PutSink
+from dynamop.engine.specs import ImportSpec
+from dynamop.files.records import Reader
+from dynamop.model.errors import BadItem, UsageError
+from dynamop.model.text import shorten
+
+_KEYS_LOOKED_UP = 100
+_NEXT_STEP = "Give --if-exists merge to keep them, or --if-exists replace to drop them"
+_attributes = msgspec.json.Decoder(dict[str, msgspec.Raw]).decode
+
+
+async def guard_other_attributes(
+    plan: Plan, spec: ImportSpec, reader: Reader, table: Table, sample: list[bytes]
+) -> None:
+    """The first rows refuse the whole job. A later one is rejected."""
+    from dynamop.engine.steps.reach import may_change
+
+    columns = {column.name for column in reader.columns}
+    is_lost = cache(lambda name: name not in columns and not may_change(spec.steps, (name,)))
+
+    def loss(old: bytes) -> str | None:
+        lost = shorten(", ".join(sorted(filter(is_lost, _attributes(old)))), 200)
+        return f"an item would lose {lost}, for which it has no column" if lost else None
+
+    for sink in plan.pipeline.sinks:
+        if isinstance(sink, PutSink):
+            sink.objection = lambda old: (cause := loss(old)) and f"{cause}. {_NEXT_STEP}"
+    if plan.folder or table.schema.identity == NOT_YET_MADE:
+        return
+    keys = set()
+    for item in sample[:_KEYS_LOOKED_UP]:
+        with suppress(BadItem):
+            keys.add(table.keys.checked(item))
+    with suppress(Denied):
+        for cause in filter(None, map(loss, (await table.get_many(list(keys))).values())):
+            raise UsageError(f"Will not import {reader.name}", cause, _NEXT_STEP)
