@@ -28,6 +28,7 @@ INPUTS = {
     "in.json": "dynamop export -t source -o in.json --format json",
     "in.csv": "dynamop export -t source -o in.csv",
     "in.parquet": "dynamop export -t source -o in.parquet",
+    "typed.jsonl": "dynamop export -t source -o typed.jsonl --format dynamodb",
     "flat.csv": "dynamop export -t source -o flat.csv --columns pk,sk,status,created,email,note",
 }
 
@@ -44,6 +45,9 @@ def _export(name, flags, output="out.jsonl", peer=NODE_EXPORT, goal=1):
 def _api(code):
     return f"python -c 'import dynamop; {code}'"
 
+
+API_EXPORT = _api('dynamop.table("source").select().export("out.jsonl")')
+API_ITERATE = _api('print(sum(1 for _ in dynamop.table("source").select()))') + " >out.count"
 
 GROUPS = [
     Group(
@@ -145,7 +149,7 @@ GROUPS = [
             _export("Export with --script", "--script 'item.x = 1; return item'", peer=EXPORT.ours, goal=0.5),
             Case(
                 "Export by the API",
-                _api('dynamop.table("source").select().export("out.jsonl")'),
+                API_EXPORT,
                 EXPORT.ours,
                 "out.jsonl",
                 0.8,
@@ -167,6 +171,19 @@ GROUPS = [
         ],
     ),
     Group("small-items", 200_000, "--shape small", THREE, 1),
+    Group(
+        "wide-items",
+        100_000,
+        "--shape wide",
+        [
+            *THREE,
+            _export("Export, CSV", "", "out.csv"),
+            Case("Import, typed", "dynamop import -t target -i typed.jsonl", NODE_IMPORT, "distinct_puts"),
+            Case("Export by the API", API_EXPORT, NODE_EXPORT, "out.jsonl"),
+            Case("Iterate by the API", API_ITERATE, NODE_EXPORT, "out.*"),
+        ],
+        1,
+    ),
     Group("large-items", 10_000, "--shape large", THREE, 1),
     Group("1-ms", 200_000, "--latency-ms 1", THREE, 1),
     Group("80-ms", 200_000, "--latency-ms 80", THREE, 1),

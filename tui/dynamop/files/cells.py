@@ -1,7 +1,7 @@
 """A cell's text as a value of its column's type, and how headers and cells say what they hold."""
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from functools import partial
 
 from dynamop.files.records import COLUMN_TYPES
@@ -9,7 +9,7 @@ from dynamop.model.errors import BadItem
 from dynamop.model.plain import parse_json, typed_value
 from dynamop.model.schema import TYPE_WORDS
 from dynamop.model.text import shorten
-from dynamop.model.values import Value, checked_binary, checked_number
+from dynamop.model.values import Value, checked_binary, checked_number, is_plain_number
 
 Parser = Callable[[str], Value]
 
@@ -25,9 +25,9 @@ def _number(mark: str, groups: str = "") -> Callable[[str], object]:
 is_point_number = _number(r"\.")
 is_comma_number = _number(",", r"|[1-9][0-9]{0,2}(?:\.[0-9]{3}){1,6}(?:,[0-9]{1,17})?")
 is_boolean = re.compile(r"\s*(?:true|false)\s*", re.IGNORECASE | re.ASCII).fullmatch
-_is_plain_number = re.compile(r"-?(?:0|[1-9][0-9]{0,18})(?:\.[0-9]{1,19})?").fullmatch
 _is_grouped = re.compile(r"-?[1-9][0-9]{0,2}(?:[,\s][0-9]{3})+(?:\.[0-9]+)?").fullmatch
 may_be_thousands = re.compile(r"\s*-?[1-9][0-9]{0,2}[.,][0-9]{3}\s*").fullmatch
+_SAME_DIGITS = bytes.maketrans(b"23456789", b"1" * 8)
 _typed_header = re.compile(rf"(.+) \(({'|'.join(COLUMN_TYPES)})\)", re.DOTALL).fullmatch
 
 # In a column whose header names a type, an apostrophe before such text is a guard, as in a spreadsheet:
@@ -36,6 +36,12 @@ _GUARDED = r"(?:[-=+@\s\ufeff]|<r>|\Z)"
 needs_guard = re.compile(rf"'*{_GUARDED}").match
 needs_guard_when_raw = re.compile(rf"'+{_GUARDED}|\s*\Z|<r>").match  # XlsxWriter takes <r> for markup.
 _is_guarded = re.compile(rf"'+{_GUARDED}").match
+
+
+def one_of_each_shape(cells: list[str]) -> Iterable[str]:
+    """What a cell can be read as depends on where its digits and zeros are, so a few stand for them all."""
+    shapes = "\0".join(cells).encode().translate(_SAME_DIGITS).split(b"\0")
+    return dict(zip(shapes, cells, strict=True)).values() if len(shapes) == len(cells) else cells
 
 
 def unguarded(text: str) -> str:
@@ -52,9 +58,12 @@ def as_text(text: str) -> Value:
     return {"S": text}
 
 
-def _point_number(text: str) -> Value:
-    if _is_plain_number(text):
+def _point_number(text: str, is_sure: bool = False) -> Value:
+    """`is_sure` says that a comma is not the decimal mark."""
+    if is_plain_number(text):
         return {"N": text}
+    if "," in text and not is_sure and may_be_thousands(text):
+        raise BadItem(f"the comma in {text.strip()} may mark thousands or decimals; say which with --decimal")
     number = text.strip().replace("\N{MINUS SIGN}", "-")
     return {"N": checked_number(re.sub(r"[,\s]", "", number) if _is_grouped(number) else number)}
 
@@ -62,12 +71,6 @@ def _point_number(text: str) -> Value:
 def _comma_number(text: str) -> Value:
     is_decimal_comma = is_comma_number("".join(text.split()))
     return _point_number(text.replace(".", "").replace(",", ".") if is_decimal_comma else text)
-
-
-def _likely_point_number(text: str) -> Value:
-    if "," in text and may_be_thousands(text):
-        raise BadItem(f"the comma in {text.strip()} may mark thousands or decimals; say which with --decimal")
-    return _point_number(text)
 
 
 def _binary(text: str) -> Value:
@@ -98,7 +101,11 @@ def _guarded(parse: Parser, text: str) -> Value:
 
 
 _PARSERS = {"S": as_text, "B": _binary, "BOOL": _boolean, "JSON": _json}
-_NUMBER_PARSERS = {"point": _point_number, "comma": _comma_number, None: _likely_point_number}
+_NUMBER_PARSERS: dict[str | None, Parser] = {
+    "point": partial(_point_number, is_sure=True),
+    "comma": _comma_number,
+    None: _point_number,
+}
 
 
 def parser(kind: str, decimal: str | None = None, is_guarded: bool = False) -> Parser:

@@ -11,7 +11,14 @@ from typing import Any
 import msgspec
 from msgspec import Raw, Struct, field
 
-from dynamop.files.cells import is_boolean, is_comma_number, is_point_number, needs_guard, split_header
+from dynamop.files.cells import (
+    is_boolean,
+    is_comma_number,
+    is_point_number,
+    needs_guard,
+    one_of_each_shape,
+    split_header,
+)
 from dynamop.files.records import MAX_COLUMNS
 from dynamop.model.errors import DynamopError
 from dynamop.model.plain import plain_line
@@ -107,11 +114,12 @@ def _attributes(line: bytes) -> dict[str, Raw]:
 def _tally(name: str, values: list[Raw]) -> Tally:
     joined = b",".join(values)
     if _are_numbers(joined):
-        numbers = set(joined.decode().split(","))
+        every = joined.decode().split(",")
+        numbers = set(every if b"e" in joined or b"E" in joined else one_of_each_shape(every))
         parts = [without_exponent(number).lstrip("-").partition(".") for number in numbers]
         return Tally(
             "N",
-            needs_type=name in numbers or not all(map(is_point_number, numbers)),
+            needs_type=name in every or not all(map(is_point_number, numbers)),
             whole_digits=max(len(part[0].lstrip("0")) for part in parts),
             decimals=max(len(part[2].rstrip("0")) for part in parts),
         )

@@ -2,10 +2,18 @@
 
 import shlex
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 
-from dynamop.files.cells import Parser, is_boolean, is_comma_number, is_point_number, may_be_thousands, parser
+from dynamop.files.cells import (
+    Parser,
+    is_boolean,
+    is_comma_number,
+    is_point_number,
+    may_be_thousands,
+    one_of_each_shape,
+    parser,
+)
 from dynamop.files.options import ReadOptions
 from dynamop.files.records import COLUMN_TYPES, Column
 from dynamop.model.errors import DynamopError, UsageError
@@ -13,6 +21,14 @@ from dynamop.model.schema import Schema
 from dynamop.model.text import did_you_mean, shorten
 
 _SAMPLES = 3
+
+
+def _filled(cells: Iterable[str]) -> list[str]:
+    return [cell for cell in dict.fromkeys(cells) if cell and not cell.isspace()]
+
+
+def _is_either_number(cell: str) -> object:
+    return is_comma_number(cell) or is_point_number(cell)
 
 
 @dataclass
@@ -32,25 +48,28 @@ class Survey:
     def observe(self, cells: Iterable[str], notes_marks: bool) -> None:
         if not (self.fits_either or self.fits_boolean or notes_marks) and self.samples[2:]:
             return
-        distinct = [cell for cell in dict.fromkeys(cells) if cell and not cell.isspace()]
-        if self.fits_point and not all(map(is_point_number, distinct)):
+        cells = list(cells)
+        kinds = _filled(one_of_each_shape(cells))
+        if self.fits_point and not all(map(is_point_number, kinds)):
             self.fits_point = False
-            self._blame([cell for cell in distinct if not is_point_number(cell)], distinct)
-        doubted = distinct if self.fits_either and not self.fits_point else ()
-        if strays := [cell for cell in doubted if not (is_comma_number(cell) or is_point_number(cell))]:
+            self._blame(is_point_number, cells)
+        if self.fits_either and not self.fits_point and not all(map(_is_either_number, kinds)):
             self.fits_either = False
-            self._blame(strays, distinct)
-        self.samples = list(dict.fromkeys(self.samples + distinct[:_SAMPLES]))[:_SAMPLES]
-        self.fits_comma = self.fits_comma and all(map(is_comma_number, distinct))
-        self.fits_boolean = self.fits_boolean and all(map(is_boolean, distinct))
+            self._blame(_is_either_number, cells)
+        if not self.samples[2:]:
+            self.samples = _filled([*self.samples, *cells])[:_SAMPLES]
+        self.fits_comma = self.fits_comma and all(map(is_comma_number, kinds))
+        self.fits_boolean = self.fits_boolean and all(map(is_boolean, kinds))
         for mark, is_number in ((".", is_point_number), (",", is_comma_number)) if notes_marks else ():
-            for cell in (cell for cell in distinct if mark in cell and is_number(cell)):
+            for cell in (cell for cell in kinds if mark in cell and is_number(cell)):
                 if not may_be_thousands(cell):
                     self.sure_marks.add(mark)
                     break
                 self.unsure.setdefault(mark, cell)
 
-    def _blame(self, others: list[str], cells: list[str]) -> None:
+    def _blame(self, is_number: Callable[[str], object], every: list[str]) -> None:
+        cells = _filled(every)
+        others = [cell for cell in cells if not is_number(cell)]
         self.spoiler = others[0] if self.samples or len(others) <= 2 * (len(cells) - len(others)) else None
 
 

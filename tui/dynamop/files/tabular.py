@@ -4,6 +4,7 @@ import base64
 import csv
 import io
 import os
+import re
 from collections.abc import Callable
 from functools import partial
 from typing import Any, BinaryIO
@@ -17,6 +18,7 @@ from dynamop.model.errors import import_extra
 EXTRAS = {"xlsx": ("xlsxwriter", "xlsx"), "parquet": ("pyarrow", "parquet"), "arrow": ("pyarrow", "parquet")}
 _ROW_GROUP_BYTES = 16_000_000
 _EXACT_IN_EXCEL = 15  # Digits.
+_needs_respelling = re.compile(r"[eE]|\.[0-9]*0,").search
 
 
 class Writer:
@@ -112,7 +114,7 @@ def _arrow_page(columns: Columns, lines: list[bytes]) -> list[list[Any]]:
     for at, (_, tally) in enumerate(columns):
         if tally.kind == "B":
             values[at] = [None if text is None else base64.b64decode(text) for text in values[at]]
-        elif tally.kind == "N":
+        elif tally.kind == "N" and _needs_respelling(",".join(filter(None, values[at])) + ","):
             numbers = (text and without_exponent(text) for text in values[at])
             values[at] = [n.rstrip("0").rstrip(".") if n and "." in n else n for n in numbers]
     return values

@@ -29,7 +29,7 @@ TAGS = {"$n": "N", "$b": "B", "$ss": "SS", "$ns": "NS", "$bs": "BS", "$m": "M"}
 REJECTED = "$rejected"  # Holds the record in a line of a rejects file.
 
 # DynamoDB normalises numbers, but an emulator may hand back `007`, which JSON forbids.
-_odd_number = re.compile(rb'"N": ?"(?!-?(?:0|[1-9][0-9]*)(?:\.[0-9]+)?")|"NS"').search
+_odd_number = re.compile(rb'"N": ?"(?!-?(?:0|[1-9][0-9]*)(?:\.[0-9]+)?")').search
 _SURELY_LEGAL = 10**38
 
 
@@ -66,8 +66,6 @@ def value_text(value: Value) -> str:
 def _respell_numbers(value: Value) -> None:
     if "N" in value:
         value["N"] = checked_number(value["N"])
-    elif "NS" in value:
-        value["NS"] = [checked_number(member) for member in value["NS"]]
     for child in value["M"].values() if "M" in value else value.get("L", ()):
         _respell_numbers(child)
 
@@ -103,7 +101,7 @@ def _plain_value(value: Value) -> Any:
     if "N" in value:
         return Fragment(value["N"])
     if "NS" in value:
-        return {"$ns": list(map(Fragment, value["NS"]))}
+        return {"$ns": [Fragment(checked_number(member)) for member in value["NS"]]}
     ((kind, body),) = value.items()
     return {"$" + kind.lower(): body}
 

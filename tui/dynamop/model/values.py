@@ -22,6 +22,7 @@ TOO_DEEP = f"it is nested more than {MAX_DEPTH} levels deep"
 
 _NUMBER = re.compile(r"([+-]?)(?=\.?[0-9])([0-9]*)(?:\.([0-9]*))?(?:[eE]([+-]?[0-9]{1,9}))?")
 _JSON_NUMBER = re.compile(r"-?(?:0|[1-9][0-9]*)(?:\.[0-9]+)?(?:[eE][+-]?[0-9]+)?")
+is_plain_number = re.compile(r"-?(?:0|[1-9][0-9]{0,18})(?:\.[0-9]{1,19})?").fullmatch
 
 
 def _significand(text: str) -> tuple[bool, str, int]:
@@ -37,6 +38,8 @@ def _significand(text: str) -> tuple[bool, str, int]:
 
 def checked_number(text: str) -> str:
     """The number spelt as JSON allows, if DynamoDB can hold it."""
+    if is_plain_number(text):
+        return text
     negative, digits, power = _significand(text)
     if len(digits) > 38:
         raise BadItem(f"{shorten(text, 48)} has more than 38 significant digits")
@@ -78,11 +81,18 @@ def checked_item(item: Any, depth: int = 1) -> Item:
         raise BadItem("an item or map must be a JSON object")
     if "" in item:
         raise BadItem("an attribute has an empty name")
-    for name, value in item.items():
-        try:
+    if depth > MAX_DEPTH and item:
+        raise BadItem(TOO_DEEP)
+    try:
+        for name, value in item.items():  # noqa: B007
+            if type(value) is dict and len(value) == 1:  # Most values pass here, at a third of the cost.
+                if type(value.get("S")) is str:
+                    continue
+                if type(number := value.get("N")) is str and is_plain_number(number):
+                    continue
             _check_value(value, depth)
-        except BadItem as error:
-            raise BadItem(f"{shorten(name)}: {error}" if depth == 1 else str(error)) from None
+    except BadItem as error:
+        raise BadItem(f"{shorten(name)}: {error}" if depth == 1 else str(error)) from None
     return item
 
 
