@@ -116,3 +116,10 @@ def test_through_a_pipe(cli, dynamo, table, format):
     export = command.start("export", "-t", table, "--format", format)
     cli("import", "-t", target, "--input-format", format, stdin=export.communicate()[0])
     assert target.items() == table.items()
+
+
+@pytest.mark.skipif(not os.path.exists("/dev/full"), reason="needs a device that is always full")
+def test_an_output_that_was_never_written_gives_no_cursor(cli, dynamo):
+    table = dynamo.table().put({"id": "a"})
+    failed = cli("export", "-t", table, "--format", "csv", "-o", "/dev/full", code=1)
+    assert "Resume with" in failed.err and "Resume cursor" not in failed.err

@@ -187,6 +187,8 @@ class _Handler(BaseHTTPRequestHandler):
         if call.fault in ("lost", "stall"):
             if call.fault == "stall":
                 select.select([self.connection], [], [], 120)
+            elif len(sent) % 2:  # Some get as far as a reply's first line.
+                self.wfile.write(b"HTTP/1.1 400 Bad Request\r\n")
             self.close_connection = True
             self.connection.shutdown(socket.SHUT_RDWR)
             return

@@ -14,6 +14,7 @@ from dynamop.dynamo.gate import MOST_REQUESTS
 from dynamop.model.errors import DynamopError
 
 _checksum = re.compile(rb"\nx-amz-crc32: *([0-9]+)", re.IGNORECASE).search
+_LOST = "the connection was lost"
 _TLS_FAULTS = (pycurl.E_SSL_CONNECT_ERROR, pycurl.E_PEER_FAILED_VERIFICATION)
 
 
@@ -95,7 +96,7 @@ class Http:
         try:
             await done
             status, reply = curl.getinfo(pycurl.RESPONSE_CODE), b"".join(line.chunks)
-            checksum = _checksum(b"".join(line.headers))
+            head = b"".join(line.headers)
         except pycurl.error as error:
             raise NoReply(self._cause(curl, int(error.args[0])), line.sends > 0) from None
         finally:
@@ -104,6 +105,11 @@ class Http:
             line.chunks.clear()
         curl.setopt(pycurl.POSTFIELDS, b"")
         self._idle.append(line)
+        if not head.endswith(
+            (b"\r\n\r\n", b"\n\n")
+        ):  # libcurl takes a head that is cut off for a whole reply.
+            raise NoReply(_LOST, was_sent=True)
+        checksum = _checksum(head)
         # moto sends a checksum of something else with its errors.
         if checksum and status == 200 and int(checksum[1]) != zlib.crc32(reply):
             raise NoReply("a reply failed its checksum", was_sent=True)
@@ -125,4 +131,4 @@ class Http:
         if code == pycurl.E_COULDNT_CONNECT:
             reason = os.strerror(curl.getinfo(pycurl.OS_ERRNO)).lower()
             return f"{far.netloc.rpartition('@')[2]} cannot be connected to ({reason})"
-        return "the connection was lost"
+        return _LOST

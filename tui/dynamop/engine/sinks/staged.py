@@ -22,7 +22,7 @@ from dynamop.files.json_writer import Layout
 from dynamop.files.output import Output, OutputMark
 from dynamop.files.publishing import new_draft, publish
 from dynamop.files.stores import CHUNK_BYTES, Store, is_s3, is_stream
-from dynamop.model.errors import os_errors
+from dynamop.model.errors import DynamopError, os_errors
 
 
 class StagedMark(msgspec.Struct):
@@ -89,8 +89,15 @@ class StagedSink(Sink):
         await self.spool.close(complete)
         mark = self._mark  # The checkpoint holds this very object, and is saved once more.
         if complete or (mark.spool and mark.spool.has_items):
-            with os_errors(self.problem):
-                await self._publish(complete)
+            try:
+                with os_errors(self.problem):
+                    await self._publish(complete)
+            except Exception:  # Only `resume` has the spool, so a cursor would skip its items.
+                folder = self.run.folder
+                folder.record = msgspec.structs.replace(folder.record, hides_cursor=True)
+                with contextlib.suppress(DynamopError):
+                    folder.save_record(folder.record)
+                raise
         mark.is_unpublished = False
         if complete and self.run.reason is None and not self.keeps_spool:
             os.unlink(self.spool_path)
