@@ -221,7 +221,12 @@ def killed(proxy, operation, nth, *arguments):
 
 @pytest.mark.parametrize(
     ("action", "operation", "random"),
-    [("copy", "BatchWriteItem", "stamp"), ("move", "PutItem", "id"), ("move", "DeleteItem", "stamp")],
+    [
+        ("copy", "BatchWriteItem", "stamp"),
+        ("copy", "BatchWriteItem", "id"),
+        ("move", "PutItem", "id"),
+        ("move", "DeleteItem", "stamp"),
+    ],
 )
 def test_a_killed_job_has_lost_nothing_and_resumes_exactly(action, operation, random, dynamo, proxy):
     source, target, proxy.page_items = dynamo.table().put(*numbered(40)), dynamo.table(), 10
@@ -246,3 +251,35 @@ def test_a_killed_move_of_given_keys_to_random_ones_ends_with_each_item_once(ope
     counts = jobs.resume("last").checkpoint.counts
     assert sorted(table.column("n")) == list(range(8)) and {len(key) for key in table.column("id")} == {32}
     assert (counts.read, counts.written) == (8, 8)
+
+
+@pytest.mark.parametrize("key", ["uuid.uuid4().hex", "str(index)"])
+@pytest.mark.parametrize("reads_file", [True, False])
+def test_steps_that_make_keys_leave_one_copy_after_a_failure(key, reads_file, dynamo, proxy):
+    items, target, steps, proxy.page_items = numbered(60), dynamo.table(), f"--compute 'id={key}'", 7
+    if reads_file:
+        spec = ImportSpec(table=target.name, input=jobs.write_lines("in", items), steps=steps_of(steps))
+    else:
+        spec = between(CopySpec, dynamo.table().put(*items), target, steps)
+
+    def deny_the_first(call):
+        proxy.denied = {"BatchWriteItem"} if proxy.calls("BatchWriteItem") == [call] else set()
+
+    proxy.before, proxy.before_runs_alone = deny_the_first, True
+    jobs.run(spec, state="failed")
+    proxy.before, proxy.denied, proxy.page_items = None, set(), 3  # So segments take other turns.
+
+    assert jobs.resume("last").checkpoint.counts.written == 60
+    assert sorted(target.column("n")) == list(range(60))
+
+
+@pytest.mark.parametrize("is_one_table", [True, False])
+def test_undo_leaves_the_copy_of_an_item_that_cannot_go_back(is_one_table, dynamo):
+    source = dynamo.table().put(*numbered(3))
+    target = source if is_one_table else dynamo.table()
+    job = jobs.run(between(MoveSpec, source, target, "--compute id=id.upper()"))
+    source.put({"id": "i001", "n": 99})
+
+    assert jobs.undo(job).checkpoint.counts.rejected == 2
+    held = {item["id"]: item["n"] for item in source.items() + target.items()}
+    assert held == {"i000": 0, "i001": 99, "I001": 1, "i002": 2}

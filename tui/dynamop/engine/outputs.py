@@ -82,6 +82,10 @@ async def _is_empty(table: Table) -> bool:
 async def write_table(plan: Plan, table: Table, if_exists: IfExists, backed_up: bool, dry_run: bool) -> None:
     if not dry_run:
         plan.will_change(table, backed_up)
+        if backed_up and plan.has_steps and not plan.also_changed:
+            from dynamop.engine.steps.replay import replay_made_keys
+
+            replay_made_keys(plan, table)
     is_empty, ttl = await asyncio.gather(_is_empty(table), ttl_attribute(table.transport, table.name))
     fate = _IF_EXISTS[if_exists]
     source = plan.pipeline.source

@@ -46,7 +46,7 @@ async def prepare(plan: Plan, spec: MoveSpec) -> None:
     if is_backed_up:
         sinks.append(Recount(source, "deleted"))
         if transform and plan.pipeline.source.can_resume:
-            plan.pipeline.steps.append(Replay(source, target, copying.backup))
+            plan.pipeline.steps.append(Replay(source.schema.primary.keys, target, copying.backup))
     if ttl := await ttl_attribute(target.transport, target.name):
         sinks.append(ExpiryCounter(ttl))
     plan.estimate.add_lookups(source.mean_item_bytes)

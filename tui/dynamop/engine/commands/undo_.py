@@ -2,13 +2,15 @@
 
 import asyncio
 from contextlib import suppress
+from pathlib import Path
 
 from dynamop.engine.estimate import Estimate
-from dynamop.engine.jobs.folder import JobFolder
+from dynamop.engine.jobs.folder import ChangedTable, JobFolder
 from dynamop.engine.jobs.history import History
 from dynamop.engine.pipeline import Source
 from dynamop.engine.plan import Plan, not_the_same
-from dynamop.engine.sinks.restore import RestoreSink
+from dynamop.engine.sinks.move import ORIGINS
+from dynamop.engine.sinks.restore import MoveRestoreSink, RestoreSink
 from dynamop.engine.sources.backup import BackupSource
 from dynamop.engine.sources.chain import Chain, ForPart, part_cursors
 from dynamop.engine.specs import UndoSpec
@@ -23,6 +25,13 @@ def _is_wholly_undone(plan: Plan, job: JobFolder) -> bool:
         status, checkpoint = undo.look()
         return status == "done" and not (checkpoint.counts.rejected or undo.undone_by)
     return False
+
+
+async def _history(plan: Plan, path: Path, table: ChangedTable) -> History:
+    history = History(path, table.keys)
+    plan.closers.append(history.close)
+    await asyncio.to_thread(history.catch_up)
+    return history
 
 
 async def prepare(plan: Plan, spec: UndoSpec) -> None:
@@ -49,6 +58,7 @@ async def prepare(plan: Plan, spec: UndoSpec) -> None:
     parts = [part for part in (changed, job.record.also_changed) if part]
     first, cursors = part_cursors(plan.cursor, len(parts))
     sources: list[Source] = []
+    histories: list[History] = []
     deleted = added = replaced = 0
     for number, part in enumerate(parts):
         table = await plan.open_table(
@@ -61,14 +71,15 @@ async def prepare(plan: Plan, spec: UndoSpec) -> None:
             raise not_the_same(f"Cannot undo job {job.id}", f"the table {table.name}")
         plan.will_change(table, backed_up=True)
         plan.subjects[f"the {part.backup} of job {job.id}"] = str((job.path / part.backup).stat().st_size)
-        history = History(job.path / part.backup, part.keys)
-        plan.closers.append(history.close)
+        histories.append(history := await _history(plan, job.path / part.backup, part))
         sources.append(source := BackupSource(history, cursors[number]))
-        await asyncio.to_thread(history.catch_up)
         if number >= first:
             more = await asyncio.to_thread(history.totals, source.start)
             deleted, added, replaced = deleted + more[0], added + more[1], replaced + more[2]
         sink = RestoreSink(table, job)
+        if part is parts[-1] and (job.path / ORIGINS).exists():
+            origins = await _history(plan, job.path / ORIGINS, part)
+            sink = MoveRestoreSink(table, job, origins, plan.tables[0], histories[0])
         sink.backup = part.backup
         plan.pipeline.sinks.append(ForPart(number, sink))
     plan.pipeline.source = Chain(sources, first)

@@ -5,13 +5,15 @@ from typing import Any
 
 from dynamop.dynamo.table import Table
 from dynamop.engine.jobs.history import History, same_bytes
+from dynamop.engine.jobs.journal import change
 from dynamop.engine.page import Page, Skip
 from dynamop.engine.run import Run
 from dynamop.engine.sinks.table import Swap, TableSink
 from dynamop.engine.steps.as_read import as_read
 from dynamop.model.errors import BadItem
-from dynamop.model.keys import Key
+from dynamop.model.keys import Key, encode_key
 
+ORIGINS = "backup-origins.jsonl"  # A journal, from each copy's key to the key that its item had.
 _COLLIDES = "the target has a different item with its key, so it stays in the source"
 _CHANGED = (
     "someone changed or deleted it after it was read, so the source is left alone; the target has the copy"
@@ -25,6 +27,7 @@ class MoveCopySink(TableSink):
     def __init__(self, source: Table, target: Table, backed_up: bool, dry_run: bool) -> None:
         super().__init__(target, backed_up)
         self._is_one_table, self.changes_table = source is target, not dry_run
+        self._source = source
         self._earlier_runs: History | None = None
 
     async def open(self, run: Run, mark: Any) -> None:
@@ -65,6 +68,10 @@ class MoveCopySink(TableSink):
                     swaps[at] = (key, None, item)
                 elif not self._is_copy(key, existing[key], item):
                     fates[at] = _COLLIDES
+            if self.backed_up:
+                origins = {at: self._source.keys.read(as_read(page.places[at])) for at in swaps}
+                lines = (change(encode_key(keys[at]), encode_key(key)) for at, key in origins.items())
+                await self.run.journal(ORIGINS).record(lines)
             page.remove(fates | (await self.swap_all(swaps, _COLLIDES) if self.changes_table else {}))
 
     async def close(self, complete: bool) -> None:

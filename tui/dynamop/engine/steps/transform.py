@@ -72,6 +72,7 @@ class Transform(Step):
         self.revealed: list[Path] = []
         self.judge: Judge | None = None
         self.is_reviewed = False
+        self.next_index = 0
         self.matched: set[str] = set()
 
     async def apply(self, pages: Pages, run: "Run") -> Pages:
@@ -80,14 +81,14 @@ class Transform(Step):
         tasks: set[asyncio.Task[Any]] = set()
 
         async def read_ahead() -> None:
-            salt, index = self._salt(run), run.checkpoint.counts.read
+            salt, self.next_index = self._salt(run), max(self.next_index, run.checkpoint.counts.read)
             procession = Procession(len(self.stages))
             async for page in pages:
                 await room.acquire()
                 task = asyncio.create_task(
-                    self._work(Results(page.items, index), salt, run, procession.join())
+                    self._work(Results(page.items, self.next_index), salt, run, procession.join())
                 )
-                index += len(page.items)
+                self.next_index += len(page.items)
                 tasks.add(task)
                 working.put_nowait((page, task))
 
