@@ -415,3 +415,14 @@ def test_a_worker_gets_no_credentials_from_the_client(cluster, table):
     assert "on a worker" in job.error.problem and "credentials" in str(job.error)
     cluster.resize(0).resize(1)
     assert_exported_once(jobs.resume(job).checkpoint.counts.written)
+
+
+def test_a_refused_step_leaves_no_new_table(cluster, table, dynamo):
+    made, steps = f"t-{uuid.uuid4().hex[:8]}", (StepSpec("drop", "woh"),)
+    spec = CopySpec(table=table.name, to=made, create=True, steps=steps, cluster=cluster.address, shared=".")
+    assert "matched nothing" in str(jobs.run(spec, state="failed").error)
+    assert made not in dynamo.call("ListTables")["TableNames"]
+
+    job = jobs.run(replace(spec, steps=(StepSpec("drop", "who"),)))
+    assert dynamo.adopt(made).column("who") == [None] * len(IDS)
+    assert job.folder.record.changed.identity

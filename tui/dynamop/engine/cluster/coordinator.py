@@ -46,9 +46,6 @@ class Coordinator:
         self._closing.push_async_callback(self._hang_up)
         self._shared = self._shared_folder()
         await asyncio.to_thread(self._prepare_storage, is_new=not marks)
-        for sink in plan.pipeline.sinks:
-            if sink.opens_once:
-                await sink.open(run, None)
         self._shares = Shares(plan, run, self._ledger, self._shared.path)
         run.checkpoint.marks = [self._ledger]
         self._show()
@@ -108,6 +105,10 @@ class Coordinator:
         try:
             if not ledger.is_surveyed and (survey := survey_for(self._plan)):
                 await self._survey(survey)
+            if not stopping.is_set():  # Only now, so that a job that the survey refuses makes no table.
+                for sink in self._plan.pipeline.sinks:
+                    if sink.opens_once:
+                        await sink.open(self._run, None)
             # A task that stops hearing from the client stops too, and its rest is given out again.
             while ledger.remaining and not stopping.is_set():
                 await self._give_out(ledger.remaining, None, self._accept)

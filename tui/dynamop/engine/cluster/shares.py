@@ -51,8 +51,6 @@ def _spec_for_workers(plan: Plan, run: Run) -> Spec:
     changes["connection"] = replace(transport.endpoint.resolved, read_only=is_read_only)
     if isinstance(spec, SteppedSpec):
         changes["salt"] = salt_for(spec, run) or None
-    if isinstance(spec, ImportSpec | CopySpec) and not spec.dry_run:  # The client has made the table.
-        changes |= {"create": False, "key": None}
     if sink := parts_sink(plan):
         changes |= {"output": f"part{sink.folder.ending}", "writing": sink.options}
     return replace(spec, **changes)
@@ -68,7 +66,7 @@ class Shares:
             round="",
             share=0,
             spec=_spec_for_workers(plan, run),
-            subjects=run.folder.record.subjects,
+            subjects={},
             default_rates=[table.pacer.default for table in plan.tables],
             was_empty=any(isinstance(one, PutSink) and one.was_empty for one in sinks),
             shared=shared,
@@ -88,4 +86,8 @@ class Shares:
             path, repeated = files.paths[share], repeated_path(self._run.folder.path, share)
             listed = files.parts[path] if isinstance(files, PartsReader) else None
             file = InputFile(path, files.typing, listed, repeated.read_bytes() if repeated.exists() else b"")
-        return replace(self._common, round=round, share=share, start=start, file=file, survey=survey)
+        spec, subjects = self._common.spec, self._run.folder.record.subjects
+        if isinstance(spec, ImportSpec | CopySpec) and not (spec.dry_run or survey):
+            spec = replace(spec, create=False, key=None)  # The client has made the table.
+        common = replace(self._common, spec=spec, subjects=subjects)
+        return replace(common, round=round, share=share, start=start, file=file, survey=survey)
