@@ -6,11 +6,13 @@ A subshell costs a third of what a new shell does, and keeps as little from one 
 import contextlib
 import os
 import re
+import select
 import shutil
 import signal
 import socket
 import subprocess
 import tempfile
+import time
 from typing import IO
 
 from dynamop.files.output import write_all
@@ -47,8 +49,9 @@ class Shell:
             return subprocess.Popen(
                 [shell, *options, "-c", _LOOP % self._exports.fileno(), shell, self._command],
                 stdin=its.fileno(),
-                stdout=self.stdout,
-                stderr=self.stderr,
+                # Pipes, as `> /dev/stderr` would empty a file.
+                stdout=subprocess.PIPE if self.stdout else None,
+                stderr=subprocess.PIPE if self.stderr else None,
                 pass_fds=[self._exports.fileno()],
                 start_new_session=True,  # Ctrl-C lets a command finish, and a timeout ends its children too.
             )
@@ -59,10 +62,9 @@ class Shell:
         write_all(self._exports.fileno(), _exports(variables))
         self._exports.seek(0)
         process = self._process = self._process or self._start()
-        self._channel.settimeout(timeout)
         try:
             self._channel.send(b"\n")
-            reply = self._channel.recv(16)
+            reply = self._reply(process, timeout)
         except TimeoutError:
             os.killpg(process.pid, signal.SIGKILL)
             self._stop()
@@ -76,11 +78,30 @@ class Shell:
             return f"signal {-code} ended the command"
         return f"the command exited with {code}" if code else None
 
+    def _reply(self, process: "subprocess.Popen[bytes]", timeout: float | None) -> bytes:
+        """Gathers the captured streams until the run is answered."""
+        streams = ((process.stdout, self.stdout), (process.stderr, self.stderr))
+        files = {pipe.fileno(): file.fileno() for pipe, file in streams if pipe and file}
+        channel, poll, began = self._channel.fileno(), select.poll(), time.monotonic()
+        for descriptor in (*files, channel):
+            poll.register(descriptor, select.POLLIN)
+        while True:
+            left = None if timeout is None else timeout - (time.monotonic() - began)
+            if left is not None and left <= 0:
+                raise TimeoutError
+            ready = dict(poll.poll(left and min(left, 3600) * 1000))
+            if is_answered := channel in ready:
+                ready = dict(poll.poll(0))  # Its last output may have come after that pipe was looked at.
+            for pipe in ready.keys() & files.keys():
+                write_all(files[pipe], os.read(pipe, 1 << 20))  # All that a pipe can hold.
+            if is_answered:
+                return self._channel.recv(16)
+
     def _stop(self) -> None:
         if self._process:
             self._channel.close()
-            self._process.wait()
-            self._process = None
+            with self._process:  # Closes its pipes, and waits for it.
+                self._process = None
 
     def close(self) -> None:
         self._stop()
