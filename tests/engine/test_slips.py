@@ -179,3 +179,13 @@ def test_habits_from_boto3(table):
         assert [item["sku"] for item in ours.select(filter="price IN (:n)", values={"n": choices})] == ["b"]
     with pytest.raises(UsageError, match="filter"):
         ours.select(filter=Attr("price").eq(1))
+
+
+@pytest.mark.parametrize(("until", "held"), [("2999-01-01", "text"), (32e12, "far larger numbers")])
+def test_now_is_not_forced_on_a_time_of_another_kind(dynamo, until, held):
+    table, selection = dynamo.table().put({"id": "a", "until": until}), Selection(filter="NOT until > now()")
+    with pytest.raises(UsageError, match=f"until holds {held}"):
+        jobs.run(DeleteSpec(table=table.name, selection=selection, force=True))
+    table.put({"id": "a", "until": 1_600_000_000}, {"id": "b", "until": 4_000_000_000})
+    jobs.run(DeleteSpec(table=table.name, selection=selection, force=True))
+    assert table.column("id") == ["b"]

@@ -1,6 +1,7 @@
-"""A misspelt name in a test such as `stat <> 'live'`, which is then true of every item."""
+"""Slips that make a test true of every item or of none: `stat <> 'live'`, or now() against a date in text."""
 
 import difflib
+import re
 from collections.abc import Iterator
 
 from msgspec.structs import replace
@@ -12,11 +13,14 @@ from dynamop.engine.specs import DeleteSpec, MoveSpec, UpdateSpec
 from dynamop.engine.steps.reach import may_change
 from dynamop.model.errors import UsageError
 from dynamop.model.filters.evaluate import matches, value_at
+from dynamop.model.filters.syntax import NOW
 from dynamop.model.filters.tree import Condition, Literal, Logic, Path, Size, Term
 from dynamop.model.text import plural
-from dynamop.model.values import Item
+from dynamop.model.values import Item, Value
 
 _NEAR = 0.7
+_EPOCH_SECONDS = 1e8, 1e11  # From 1973 on. As milliseconds, any later time is beyond them.
+_WRITE_THE_TIME = "Write the time as that attribute does."
 
 
 def _met_by_absence(condition: Condition, is_negated: bool = False) -> Iterator[Term]:
@@ -25,6 +29,28 @@ def _met_by_absence(condition: Condition, is_negated: bool = False) -> Iterator[
             yield from _met_by_absence(child, is_negated != (condition.operator == "NOT"))
     elif matches(condition, {}) != is_negated:
         yield condition
+
+
+def _compared_with_times(condition: Condition) -> Iterator[Path]:
+    if isinstance(condition, Logic):
+        for child in condition.conditions:
+            yield from _compared_with_times(child)
+    elif any(isinstance(it, Literal) and _is_seconds(it.value) for it in condition.operands):
+        yield from (it for it in condition.operands if isinstance(it, Path))
+
+
+def _is_seconds(value: Value) -> bool:
+    return _EPOCH_SECONDS[0] <= float(value.get("N", 0)) < _EPOCH_SECONDS[1]
+
+
+def _other_time(path: Path, items: list[Item]) -> str | None:
+    """What an attribute holds, if that is never epoch seconds."""
+    values = [value for item in items if (value := value_at(path, item))]
+    if any(map(_is_seconds, values)):
+        return None
+    if any(float(value.get("N", 0)) >= _EPOCH_SECONDS[1] for value in values):
+        return "far larger numbers"
+    return "text" if any("S" in value for value in values) else None
 
 
 def _misspelling(path: Path, items: list[Item]) -> tuple[str, str] | None:
@@ -61,10 +87,20 @@ async def check_filter_spelling(plan: Plan, spec: DeleteSpec | MoveSpec | Update
         and not _is_backfill(plan, test, path := operand.path if isinstance(operand, Size) else operand)
     ]
     unfiltered = None if source.access.is_partial else replace(source.access, sent=None, local=None)
-    items = await sample_items(source.table, unfiltered) if suspects else []
-    for wrong, right in filter(None, (_misspelling(path, items) for path in suspects)):
-        cause = f"none of the first {plural(len(items))} has {wrong}, so that test is true of them all"
+    has_now = re.search(NOW, spec.selection.filter, re.IGNORECASE)
+    times = list(dict.fromkeys(_compared_with_times(source.access.guard))) if has_now else []
+    items = await sample_items(source.table, unfiltered) if suspects or times else []
+    first = f"the first {plural(len(items))}"
+    slips = [
+        (f"none of {first} has {wrong}, so that test is true of them all", f"Did you mean {right}?", wrong)
+        for wrong, right in filter(None, (_misspelling(path, items) for path in suspects))
+    ] + [
+        (f"now() is in epoch seconds, but in {first} {path.parts[-1]} holds {held}", _WRITE_THE_TIME, "now()")
+        for path in times
+        if (held := _other_time(path, items))
+    ]
+    for cause, advice, doubted in slips:
         if spec.force and not spec.dry_run:
-            next_step = f"Did you mean {right}? If {wrong} is right, add --all"
+            next_step = f"{advice} If {doubted} is right, add --all"
             raise UsageError(f"Will not {spec.command} by that filter", cause, next_step)
-        plan.warnings.append(f"Check the filter: {cause}. Did you mean {right}?")
+        plan.warnings.append(f"Check the filter: {cause}. {advice}")
