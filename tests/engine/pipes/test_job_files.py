@@ -45,7 +45,7 @@ def loaded(text):
         specs.FilterSpec(steps=(StepSpec("script", "return true"),)),
         specs.CopySpec(table="t", to="u", if_exists="fail"),
         specs.MoveSpec(table="t", to="u", all=True),
-        specs.UpdateSpec(table="t"),
+        specs.UpdateSpec(table="t", steps=(StepSpec("remove", "a"),)),
         specs.DiffSpec(a="a", b="b"),
         specs.ExecSpec(exec="echo $a", continue_=True, timeout=0.5),
         specs.UndoSpec(job=3),
@@ -134,3 +134,21 @@ def test_a_saved_delete_does_not_run_and_then_still_asks(dynamo, cli):
     assert table.count() == 3
     cli("run", "job.yaml", "--force", "--limit", 2)
     assert table.count() == 1
+
+
+@pytest.mark.parametrize(
+    ("spec", "words"),
+    [
+        (specs.DeleteSpec(table="t", selection=Selection(filter="status=active")), "bare word"),
+        (pipe(SourceSpec("dynamodb:t", selection=Selection(filter="a <"))), "filter"),
+        (specs.DeleteSpec(table="t", force=True), "add --all"),
+        (specs.DeleteSpec(table="t", input="keys", selection=SELECTION), "Cannot combine"),
+        (specs.UpdateSpec(table="t"), "nothing says what to change"),
+        (specs.ExportSpec(table="t", rate="fast"), "fast"),
+        (specs.ExportSpec(table="t", steps=(StepSpec("rename", "a"),)), "--rename"),
+    ],
+)
+def test_a_job_that_could_never_run_is_not_saved(spec, words):
+    with pytest.raises(UsageError, match=words):
+        save_job_file(spec, "job.yaml")
+    assert not Path("job.yaml").exists()

@@ -151,6 +151,12 @@ def test_a_host_without_a_keychain_is_pointed_to_the_environment(monkeypatch):
         ("FROM OPENROWSET('p', 'Server=h;Pwd=s3cret word;Uid=u', 'q')", "s3cret word"),
         ("-- it's\nFROM dblink('password=s3cret', 'q') /* PASSWORD 's3cret' */", "s3cret"),
         ("FROM users WHERE password = 's3cret'", "s3cret"),
+        ("CREATE USER u IDENTIFIED WITH sha2 BY 's3cret'", "s3cret"),
+        ("CREATE DATABASE LINK l CONNECT TO u IDENTIFIED BY s3cret USING 'd'", "s3cret"),
+        ("PRAGMA key = 's3cret'", "s3cret"),
+        ("SELECT pgp_sym_decrypt(card, 's3cret'), AES_DECRYPT(a.b, 's3cret') FROM t", "s3cret"),
+        ("SELECT DecryptByPassPhrase(N's3cret', card) FROM t WHERE h = crypt('s3cret', h)", "s3cret"),
+        ("FROM OPENROWSET('p', 'server'; 'user'; 's3cret', 'q')", "s3cret"),
     ],
 )
 def test_a_password_in_sql_is_saved_as_a_variable_that_restores_it(sql, password, monkeypatch):

@@ -9,7 +9,7 @@ import msgspec
 import orjson
 from msgspec import Struct, inspect, structs
 
-from dynamop.engine.command_line import check_no_empty_values
+from dynamop.engine.job_checks import check_could_run
 from dynamop.engine.jobs.folder import write_atomically
 from dynamop.engine.passwords import REFERENCE, expanded, without_passwords
 from dynamop.engine.specs import PATH_FIELDS, AnySpec, ExecSpec, PipeSpec, Spec, StepSpec
@@ -47,7 +47,7 @@ def _entries(data: Struct) -> Iterator[tuple[str, Any]]:
 
 def save_job_file(spec: Spec, path: str | Path) -> list[str]:
     """Returns the environment variables that stand for its secrets. `--force` is never saved."""
-    check_no_empty_values(spec)
+    check_could_run(spec)
     spec, passwords = without_passwords(spec)
     variables = list(passwords)
     if getattr(spec, "salt", None):

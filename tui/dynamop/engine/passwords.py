@@ -33,7 +33,10 @@ _OPTION = rf"(?:{_PASSWORD}|token|secret|_key|connection_string)"
 # What comes just before a string that is a secret as a whole. `token = 'x'` is only a test of a column.
 _names_secret = re.compile(
     rf"""(?: {_OPTION}\s*(?::=|=>)? | \bSET\s+(?:\w+\s+)?\w*{_OPTION}\s*(?:=|TO) | {_PASSWORD}"?\s*=
-           | '(?:authorization|[\w-]*{_KEY}|[\w-]*-key)'\s*: | add_parquet_key\s*\(\s*'\w+'\s*, )\s*E?$""",
+           | '(?:authorization|[\w-]*{_KEY}|[\w-]*-key)'\s*: | add_parquet_key\s*\(\s*'\w+'\s*,
+           | \bIDENTIFIED\s+(?:WITH\s+\w+\s+)?BY | \bPRAGMA\s+(?:hex|re)?key\s*[=(] | [(,]\s*KEY
+           | ByPassPhrase\s*\( | (?:de|en)crypt(?:_bytea|_iv)?\s*\([^(),]+, | \bcrypt\s*\(
+           | OPENROWSET\s*\([^()]*;\s*'[^']*'\s*; )\s*[EN]?$""",
     _FLAGS,
 ).search
 _UNQUOTED_OPTION = rf"""[(,]\s*\w*{_OPTION}\s+("(?:[^"]|"")+"|[^\s,()'"]+)\s*(?=[,)]|$)"""
@@ -99,6 +102,7 @@ def _in_sql(sql: str) -> Iterator[Span]:
             yield from _spans((*_IN_SQL_STRING, rf"{_OPTION}\s*=?\s*'([^']+)"), sql)
     for statement in re.finditer(r"\bCREATE\s[\w\s]{0,30}\bSECRET\b[^;]*", sql, _FLAGS):
         yield from _spans([_UNQUOTED_OPTION], statement[0], statement.start())
+    yield from _spans([r"""\bIDENTIFIED\s+BY\s+("[^"]+"|[\w$\#]+(?![\w']))"""], sql)
 
 
 def replace_passwords(

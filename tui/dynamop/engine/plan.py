@@ -180,14 +180,18 @@ def _with_full_paths(spec: Spec) -> Spec:
     return structs.replace(spec, **changes)
 
 
-async def make_plan(
-    workspace: Workspace, spec: Spec, resumed: JobFolder | None = None, supplied: Supplied | None = None
-) -> Plan:
+def check_common_flags(spec: Spec) -> None:
     check_no_empty_values(spec)
     if spec.limit is not None and spec.limit < 1:
         raise UsageError("Cannot use that limit", "it is below 1", "Give a number of items")
     if spec.rate:
         parse_rate(spec.rate)
+
+
+async def make_plan(
+    workspace: Workspace, spec: Spec, resumed: JobFolder | None = None, supplied: Supplied | None = None
+) -> Plan:
+    check_common_flags(spec)
     plan = Plan(workspace, _with_full_paths(spec), resumed.checkpoint() if resumed else Checkpoint(), resumed)
     plan.supplied = supplied or plan.supplied
     if resumed:

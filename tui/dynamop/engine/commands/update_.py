@@ -33,13 +33,17 @@ class _ChangePreview(DryRunSink):
         self._preview += [change(*pair) for pair in before_and_after(page)[:room]]
 
 
-async def prepare(plan: Plan, spec: UpdateSpec) -> None:
-    if not plan.has_steps:
+def check_has_steps(spec: UpdateSpec, has_steps: bool) -> None:
+    if not has_steps:
         raise UsageError(
             f"Cannot update {spec.table}",
             "nothing says what to change",
             "Give --set, --remove or another step",
         )
+
+
+async def prepare(plan: Plan, spec: UpdateSpec) -> None:
+    check_has_steps(spec, plan.has_steps)
     if plan.supplied.map or not all(map(is_repeatable, spec.steps)):
         # In the table's own order, the cursor of a clean stop is past every item that was updated.
         rely_on_backup(plan, spec, "keeps these steps from applying twice", not spec.selection.index)
