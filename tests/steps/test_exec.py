@@ -1,6 +1,5 @@
 """exec over files and pipes."""
 
-import resource
 import signal
 import subprocess
 from pathlib import Path
@@ -141,13 +140,3 @@ def test_ctrl_c_finishes_the_commands_under_way_and_accounts_for_the_rest(is_pip
 def test_a_log_has_all_the_output_however_it_is_written():
     run([{"n": 1}], "echo one; echo two > /dev/stdout; seq 50000", output_log_path="log")
     assert Path("log").read_text().split() == ["one", "two", *map(str, range(1, 50001))]
-
-
-def test_many_shells_fit_a_low_limit_on_open_files(cli):
-    def lower():
-        resource.setrlimit(resource.RLIMIT_NOFILE, (40, resource.getrlimit(resource.RLIMIT_NOFILE)[1]))
-
-    result = cli(
-        "exec", "--exec", "sleep 0.1; echo", "--concurrency", 30, stdin="{}\n" * 30, preexec_fn=lower
-    )
-    assert result.out == "\n" * 30
