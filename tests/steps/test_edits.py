@@ -176,3 +176,9 @@ def test_a_line_of_steps():
     assert parse_steps("""--drop=ssn --mask "phone:###-****" -s 'a = b'""") == steps_of(
         [("drop", "ssn"), ("mask", "phone:###-****"), ("script", "a = b")]
     )
+
+
+def test_a_line_of_steps_keeps_the_quotes_of_text_to_set():
+    line = """--set tier='a "b"' --set zip='007' -s "x; --set a='b' ;" --set "n='1'" --set n=1"""
+    arguments = ["tier='a \"b\"'", "zip='007'", "x; --set a='b' ;", "n='1'", "n=1"]
+    assert [step.argument for step in parse_steps(line)] == arguments

@@ -4,8 +4,11 @@ from pathlib import Path
 
 import pytest
 
+from dynamop.engine.specs import TransformSpec
+from dynamop.engine.steps.preview import preview_steps
 from dynamop.model.errors import UsageError
-from tests.support.steps import transformed
+from dynamop.model.python_values import typed_bytes
+from tests.support.steps import steps_of, transformed
 
 USER = {"email": "Ann@example.com", "GSI1PK": "EMAIL#ann@example.com"}
 
@@ -36,3 +39,10 @@ def test_a_chance_likeness_is_no_leak():
     user = {"name": "Martin", "home": "Martinique", "tier": "gold", "note": "gold", "code": "AB-1234"}
     (made,), _ = transformed([user], "--hash name,tier --mask code:#######")
     assert made["home"] == "Martinique" and made["name"] != "Martin"
+
+
+async def test_a_preview_shows_the_leak_too():
+    items = [typed_bytes(USER)]
+    with pytest.raises(UsageError, match="Add --hash GSI1PK"):
+        await preview_steps(TransformSpec(steps=steps_of("--hash email")), items)
+    assert await preview_steps(TransformSpec(steps=steps_of("--hash email --reveal GSI1PK")), items)

@@ -3,7 +3,7 @@ from pathlib import Path
 
 import pytest
 
-from dynamop.engine.specs import SinkSpec, SourceSpec, StepSpec
+from dynamop.engine.specs import SinkSpec, SourceSpec, StepSpec, TransformSpec
 from dynamop.files.options import WriteOptions
 from dynamop.model.errors import UsageError
 from dynamop.model.selection import Selection
@@ -72,6 +72,9 @@ def test_a_checksum_ignores_order_and_spelling_only():
         (pipe("in.jsonl", SinkSpec("sqlite:a.db", strategy="merge")), "Choose from"),
         (pipe("in.jsonl", "sqlite:a.db", start_key="{}"), "cursor"),
         (pipe("in.jsonl", "sqlite:"), "names no file"),
+        (pipe("orders"), "dynamodb:orders"),
+        (TransformSpec(input="in.jsonl", output="shop.db"), "dynamop pipe"),
+        (TransformSpec(input="in.jsonl", output="sqlite:shop"), "dynamop pipe"),
         (pipe("generate:many"), "not a source"),
         (pipe("in.jsonl", cursor="id"), "go together"),
         (pipe("in.jsonl", SinkSpec("sqlite:a.db", strategy="append"), cursor="id", state="s"), "repeat rows"),

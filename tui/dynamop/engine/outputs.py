@@ -3,6 +3,7 @@
 import asyncio
 import contextlib
 import os
+import re
 
 import orjson
 from msgspec.structs import replace
@@ -39,8 +40,18 @@ _IF_EXISTS: dict[str, Skip | str | None] = {
 }
 
 
+def _check_is_no_database(path: str, options: WriteOptions) -> None:
+    name = os.path.basename(path)
+    if re.match(r"(?i)(sqlite|duck|duckdb|pg|dynamodb):", name) or (
+        not options.format and name.lower().endswith((".db", ".sqlite", ".sqlite3", ".duckdb"))
+    ):
+        cause = "that names a database, and only files are written here"
+        raise UsageError(f"Cannot write {name.partition(':')[0]}", cause, "Load it with dynamop pipe")
+
+
 def write_file(plan: Plan, path: str, options: WriteOptions, key_names: tuple[str, ...] = ()) -> str:
     """Returns the output's short name."""
+    _check_is_no_database(path, options)
     is_shared_out = plan.spec.cluster or (plan.folder and plan.folder.id is None)  # No task sees every item.
     if options.columns and isinstance(plan.spec, ExportSpec | TransformSpec) and not is_shared_out:
         plan.pipeline.sinks.append(BlankColumns(listed_names(options.columns)))

@@ -143,6 +143,9 @@ class Reading:
     async def _read_file(self, part: Plan, inlet: Inlet, schema: Schema | None) -> None:
         end, path = inlet.spec, inlet.address.rest
         check_flags(end, os.path.basename(path), "query", "table", "selection")
+        if re.fullmatch(r"[\w-]{3,}", end.input) and not os.path.exists(path):
+            next_step = f"Check the path. For a table, write dynamodb:{end.input}"
+            raise UsageError(f"Cannot read {end.input}", "there is no such file", next_step)
         options = replace(end.reading, input_format=end.reading.input_format or inlet.address.format)
         reader = await read_file(part, path, options, schema)
         inlet.name, inlet.stem = reader.name, reader.name.partition(".")[0]

@@ -1,5 +1,6 @@
 """The steps that users can name, and a line of them as it is typed."""
 
+import re
 import shlex
 from typing import NamedTuple
 
@@ -34,13 +35,20 @@ ANONYMISING = ("drop", "null", "mask", "hash", "fake")
 SCRIPTS = ("script", "python", "transform")
 SALTED = ("hash", "fake")
 _BY_FLAG = {flag: name for name, kind in STEPS.items() for flag in (f"--{name}", kind.short) if flag}
+# A --set with quoted text, or else any quoted word, so that nothing inside one is taken for that.
+_WORD = re.compile(r"""(?<!\S)(--set[ =]\s*)([^\s'"=]+='[^'\\]*')(?!\S)|\\.|'[^']*'|"(?:\\.|[^"\\])*\"""")
+
+
+def _keeping_quotes(word: re.Match[str]) -> str:
+    """In `--set tier='basic'` they mark text, where a shell would drop them."""
+    return word[1] + shlex.quote(word[2]) if word[1] else word[0]
 
 
 def parse_steps(text: str) -> tuple[StepSpec, ...]:
     """A line such as `--drop ssn --mask "phone=###-****"`, quoted as for a shell."""
     problem = "Cannot read the steps"
     try:
-        words = iter(shlex.split(text))
+        words = iter(shlex.split(_WORD.sub(_keeping_quotes, text)))
     except ValueError:
         raise UsageError(problem, "a quote is never closed", "Add the closing quote") from None
     steps = []

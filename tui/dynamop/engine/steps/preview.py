@@ -6,6 +6,7 @@ import time
 
 from dynamop.engine.command_line import check_no_empty_values
 from dynamop.engine.specs import FilterSpec, SteppedSpec
+from dynamop.engine.steps.reach import revealed_paths
 from dynamop.engine.steps.setup import stages_of
 from dynamop.engine.steps.transform import Results
 from dynamop.engine.workers import Workers
@@ -37,6 +38,7 @@ async def preview_steps(spec: SteppedSpec, items: list[bytes]) -> list[tuple[byt
         workers.close()
         for stage in stages:
             stage.close()
+    results.check_no_leak(revealed_paths(spec.steps))
     return [
         (item, ": ".join(filter(None, results.faults[at])) if at in results.faults else made)
         for at, (item, made) in enumerate(zip(items, results.by_origin(len(items)), strict=True))

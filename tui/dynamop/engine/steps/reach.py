@@ -43,6 +43,11 @@ def anonymises_any(steps: tuple[StepSpec, ...], names: set[str]) -> bool:
     return False
 
 
+def revealed_paths(steps: tuple[StepSpec, ...]) -> list[Path]:
+    paths = (path for step in steps if step.name == "reveal" for path in targets(step))
+    return [tuple(part for part in path if isinstance(part, str)) for path in paths]
+
+
 def _is_copying(step: StepSpec) -> bool:
     """A value in backticks is another attribute's."""
     return step.name == "set" and path_and_text(step)[1].lstrip().startswith("`")

@@ -20,7 +20,7 @@ from dynamop.engine.steps.edits import EditStage, label, targets
 from dynamop.engine.steps.hold import HoldUntilMatched
 from dynamop.engine.steps.hosts import ScriptStage, language
 from dynamop.engine.steps.paths import bad_step, path_and_text
-from dynamop.engine.steps.reach import anonymises_any, earlier_name
+from dynamop.engine.steps.reach import anonymises_any, earlier_name, revealed_paths
 from dynamop.engine.steps.stage import CallerStage, Stage
 from dynamop.engine.steps.transform import Transform
 from dynamop.model.errors import UsageError
@@ -113,8 +113,7 @@ async def add_steps(
     if isinstance(source, TableSource):
         source.read_on_demand()
     transform = Transform(stages, partial(salt_for, spec), source_keys)
-    revealed = (path for step in steps if step.name == "reveal" for path in targets(step))
-    transform.revealed = [tuple(part for part in path if isinstance(part, str)) for path in revealed]
+    transform.revealed = revealed_paths(steps)
     plan.pipeline.steps.append(transform)
     if needed := [label(step, path) for step in steps if step.name in ANONYMISING for path in targets(step)]:
         transform.hides_values = True

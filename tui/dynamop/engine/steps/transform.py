@@ -56,6 +56,11 @@ class Results:
                     self.faults.setdefault(origin, fate)
             self.origins = origins
 
+    def check_no_leak(self, revealed: list[Path]) -> None:
+        for origin, item in zip(self.origins, self.items, strict=True) if self.originals else ():
+            if (originals := self.originals.get(origin)) and origin not in self.faults:
+                check_no_leak(item, originals, revealed)
+
     def by_origin(self, count: int) -> list[list[bytes]]:
         """An item fails as a whole, so that running it again repeats none of its results."""
         groups: list[list[bytes]] = [[] for _ in range(count)]
@@ -112,9 +117,7 @@ class Transform(Step):
         for number, stage in enumerate(self.stages):
             await turn.enter(number)
             await results.pass_through(stage, salt, run.workers)
-        for origin, item in zip(results.origins, results.items, strict=True) if results.originals else ():
-            if (originals := results.originals.get(origin)) and origin not in results.faults:
-                check_no_leak(item, originals, self.revealed)
+        results.check_no_leak(self.revealed)
         return results
 
     def _cause(self, fault: Fault, item: bytes, index: int) -> str:
