@@ -123,6 +123,8 @@ class Proxy:
             if call.fault == "throttle":
                 return _refusal("ProvisionedThroughputExceededException", "Too many requests")
             failure = _refusal("InternalServerError", "Internal server error", 500)
+            if len(call.body) % 4 == 0:
+                failure = 408, b"A proxy gave up waiting"
             if call.fault == "junk":
                 failure = 200, self._random.choice(_JUNK)
             if call.fault in ("500", "junk") and self._random.random() < 0.5:  # The others are done first.

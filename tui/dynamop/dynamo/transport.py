@@ -5,6 +5,7 @@ import os
 import random
 import time
 from collections.abc import Callable
+from http import HTTPStatus
 from typing import TypeVar
 
 import msgspec
@@ -106,7 +107,7 @@ class Transport:
                 usage.throttled += 1
                 self.gate.throttled()
                 patience *= 10
-            elif refusal.status >= 500:
+            elif refusal.status >= 500 or refusal.status == HTTPStatus.REQUEST_TIMEOUT:
                 usage.retried += 1
                 lost_reply = True
             elif refusal.code in EXPIRIES:

@@ -16,7 +16,7 @@ from dynamop.engine.page import Counts, Page
 from dynamop.engine.pipeline import Pages, Sink, Source
 from dynamop.engine.run import Run
 from dynamop.model.errors import DynamopError
-from dynamop.model.values import Value, changed_names
+from dynamop.model.values import Value, changed_names, split_attributes
 
 _PAGE_BYTES = 1_000_000
 _BY_KEY = """
@@ -25,7 +25,6 @@ SELECT key, count(*) - count(DISTINCT side),
 FROM item INDEXED BY by_key WHERE key > ? GROUP BY key ORDER BY key
 """
 Pair = tuple[bytes, bytes | None, bytes | None, int]  # A key, its last item on each side, and how many more.
-_attributes = msgspec.json.Decoder(dict[str, msgspec.Raw]).decode
 
 
 def _canonical(value: Value) -> Any:
@@ -58,7 +57,7 @@ class Comparison:
 
     def key(self, item: bytes) -> bytes:
         """Raises KeyError."""
-        values = _attributes(item)
+        values = split_attributes(item)
         named = [
             (name, _canonical(msgspec.json.decode(values[name]))) for name in self.key_names or sorted(values)
         ]

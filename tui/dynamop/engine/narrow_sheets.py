@@ -6,8 +6,6 @@ Unless `--if-exists` says which is meant, no item loses an attribute that the sh
 from contextlib import suppress
 from functools import cache
 
-import msgspec
-
 from dynamop.dynamo.refusals import Denied
 from dynamop.dynamo.table import Table
 from dynamop.engine.plan import NOT_YET_MADE, Plan
@@ -16,10 +14,10 @@ from dynamop.engine.specs import ImportSpec
 from dynamop.files.records import Reader
 from dynamop.model.errors import BadItem, UsageError
 from dynamop.model.text import shorten
+from dynamop.model.values import split_attributes
 
 _KEYS_LOOKED_UP = 100
 _NEXT_STEP = "Give --if-exists merge to keep them, or --if-exists replace to drop them"
-_attributes = msgspec.json.Decoder(dict[str, msgspec.Raw]).decode
 
 
 async def guard_other_attributes(
@@ -32,7 +30,7 @@ async def guard_other_attributes(
     is_lost = cache(lambda name: name not in columns and not may_change(spec.steps, (name,)))
 
     def loss(old: bytes) -> str | None:
-        lost = shorten(", ".join(sorted(filter(is_lost, _attributes(old)))), 200)
+        lost = shorten(", ".join(sorted(filter(is_lost, split_attributes(old)))), 200)
         return f"an item would lose {lost}, for which it has no column" if lost else None
 
     for sink in plan.pipeline.sinks:

@@ -23,11 +23,11 @@ from dynamop.files.records import MAX_COLUMNS
 from dynamop.model.errors import DynamopError
 from dynamop.model.plain import plain_line
 from dynamop.model.text import shorten
+from dynamop.model.values import split_attributes
 
 MAX_XLSX_CELL = 32_767
 MAX_XLSX_ROWS = 1_048_575
 
-split_attributes = msgspec.json.Decoder(dict[str, Raw]).decode
 _are_numbers = re.compile(rb"[-+0-9.eE,]+").fullmatch
 _NULL = Raw(b"null")
 _LOOKS: tuple[Callable[[str], object], ...] = (is_point_number, is_comma_number, is_boolean)

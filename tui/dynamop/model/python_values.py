@@ -11,11 +11,10 @@ from msgspec import Raw
 
 from dynamop.model.errors import BadItem, UsageError
 from dynamop.model.text import shorten
-from dynamop.model.values import MAX_DEPTH, TOO_DEEP, Value, checked_number, checked_set
+from dynamop.model.values import MAX_DEPTH, TOO_DEEP, Value, checked_number, checked_set, split_attributes
 
 PythonItem = dict[str, Any]
 DYNAMODB_PRECISION = Context(prec=38)  # Python's default would round arithmetic to 28 digits.
-_attributes = msgspec.json.Decoder(dict[str, Raw]).decode
 _encode = msgspec.json.Encoder().encode
 
 
@@ -25,7 +24,7 @@ def python_item(item: bytes) -> PythonItem:
 
 def partly_python_item(item: bytes, names: frozenset[str]) -> PythonItem:
     """For code that looks only at `names`. The rest stays encoded, and `typed_bytes` passes it through."""
-    values: PythonItem = _attributes(item)
+    values: PythonItem = split_attributes(item)
     for name in names:
         if name in values:
             values[name] = python_value(msgspec.json.decode(values[name]))

@@ -9,6 +9,8 @@ from collections.abc import Hashable
 from decimal import Decimal
 from typing import Any
 
+import msgspec
+
 from dynamop.model.errors import BadItem
 from dynamop.model.text import shorten
 
@@ -19,6 +21,9 @@ TYPES = ("S", "N", "B", "BOOL", "NULL", "L", "M", "SS", "NS", "BS")
 MAX_ITEM_BYTES = 409_600
 MAX_DEPTH = 32
 TOO_DEEP = f"it is nested more than {MAX_DEPTH} levels deep"
+
+# An item's attributes with their values still encoded, at a fifth of the cost of parsing it.
+split_attributes = msgspec.json.Decoder(dict[str, msgspec.Raw]).decode
 
 _NUMBER = re.compile(r"([+-]?)(?=\.?[0-9])([0-9]*)(?:\.([0-9]*))?(?:[eE]([+-]?[0-9]{1,9}))?")
 _JSON_NUMBER = re.compile(r"-?(?:0|[1-9][0-9]*)(?:\.[0-9]+)?(?:[eE][+-]?[0-9]+)?")

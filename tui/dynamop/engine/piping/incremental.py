@@ -16,12 +16,11 @@ from dynamop.engine.pipeline import Pages, Sink, Source
 from dynamop.engine.piping.state import State, as_mark, as_value, read_state
 from dynamop.engine.piping.watermark import Mark, next_start, parse_overlap
 from dynamop.engine.sources.wrapped import WrappedSource
-from dynamop.files.census import split_attributes
 from dynamop.files.parts import MANIFEST
 from dynamop.files.stores import DISK, Store, is_stream
 from dynamop.model.errors import DynamopError, UsageError
 from dynamop.model.selection import Selection
-from dynamop.model.values import Value
+from dynamop.model.values import Value, split_attributes
 
 if TYPE_CHECKING:
     from dynamop.engine.run import Run

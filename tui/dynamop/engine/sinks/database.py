@@ -20,9 +20,10 @@ from dynamop.engine.process import release_freed_memory
 from dynamop.engine.run import Run
 from dynamop.engine.sources.results import SavedSource
 from dynamop.engine.spool import RowSpool
-from dynamop.files.census import Census, QueryOrder, Tally, split_attributes
+from dynamop.files.census import Census, QueryOrder, Tally
 from dynamop.model.errors import DynamopError, UsageError
 from dynamop.model.tasks import interruptible
+from dynamop.model.values import split_attributes
 
 _has_nul = re.compile(rb"(?<!\\)(?:\\\\)*\\u0000").search
 

@@ -6,9 +6,9 @@ import msgspec
 
 from dynamop.engine.page import Page
 from dynamop.engine.pipeline import Sink
+from dynamop.model.values import split_attributes
 
 _FIVE_YEARS = 5 * 365 * 86_400  # DynamoDB leaves an item alone if its TTL is older than this.
-_attributes = msgspec.json.Decoder(dict[str, msgspec.Raw]).decode
 
 
 class ExpiryCounter(Sink):
@@ -17,7 +17,7 @@ class ExpiryCounter(Sink):
 
     def count(self, items: list[bytes]) -> int:
         now = time.time()
-        values = (_attributes(item).get(self._attribute) for item in items)
+        values = (split_attributes(item).get(self._attribute) for item in items)
         moments = (msgspec.json.decode(value).get("N") for value in values if value)
         return sum(now - _FIVE_YEARS < float(moment) < now for moment in moments if moment)
 
