@@ -238,3 +238,13 @@ async def test_only_the_tables_in_view_are_described(opens, dynamo, proxy):
         await user.picks("tb119")
         await user.sees("▸table-119", "This table is empty")
     dynamo.drop_all()  # It lists a hundred at a time, and the fixture takes the rest.
+
+
+async def test_long_keys_leave_room_for_what_was_filtered_on(opens, dynamo):
+    item = {"PK": "TENANT#" + "7" * 70, "SK": "ORDER#" + "8" * 50, "state": "refunded"}
+    table = dynamo.table("PK", "SK").put(item | dict.fromkeys("abcdefg", "x" * 30))
+    async with opens(table, filter="state <> 'paid'") as user:
+        await user.sees("TENA…7777777 ORDE…8888888 refunded")
+        assert "1 Tables" not in user.screen
+        await user.presses("1")
+        await user.sees("1 Tables")

@@ -2,6 +2,8 @@
 
 from pathlib import Path
 
+import pytest
+
 from tests.support.jobs import read_lines
 
 
@@ -214,3 +216,35 @@ async def test_a_job_from_the_cli_shows_up_and_ctrl_c_with_none_running_offers_t
         await user.presses("n")
         await user.no_longer_sees("Quit dynamop?")
         assert user.app.is_running
+
+
+@pytest.mark.parametrize(
+    ("condition", "read", "then"),
+    [
+        ("n < 0", 150, "outdated: R reloads"),  # It has cost much already.
+        ("team = 'red'", 100, "Stopped. ↓ searches on"),  # It would, now that nothing matches.
+    ],
+)
+async def test_a_job_does_not_set_off_a_long_scan(opens, dynamo, monkeypatch, condition, read, then):
+    monkeypatch.setattr("dynamop.ui.panes.items._UNASKED_READS", 100)
+    table = dynamo.table().put(*({"id": f"p{n:03}", "n": n, "team": "red"} for n in range(150)))
+    async with opens(table, filter=condition) as user:
+        table.put(*({"id": f"p{n:03}", "n": n} for n in range(150)))
+        await user.presses("i")
+        Path("in.jsonl").write_text('{"id": "new"}')
+        await user.types("in.jsonl")
+        await user.sees("dynamop import")
+        await user.presses("enter")
+        await user.sees(then)
+        assert f"0 of {read} read" in user.screen
+
+
+async def test_a_long_title_does_not_hide_that_items_were_rejected(opens, people):
+    name = "the price list of the first quarter.jsonl"
+    Path(name).write_text('{"id": "a"}\n{"id": "a"}\n{"no": "key"}\n')
+    async with opens(people) as user:
+        await user.presses("i")
+        await user.types(name)
+        await user.sees("will be rejected")
+        await user.presses("enter")
+        await user.sees("done: 1 written, 1 repeated, 1 rejected  u undo")

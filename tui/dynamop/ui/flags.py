@@ -24,7 +24,7 @@ FLAGS = {
     "b": Flag("With", "dynamodb:TABLE, or a file"),
     "key": Flag("Key", "such as id, or customer,placed:N"),
     "create": Flag("Create", choices=SWITCH),
-    "if_exists": Flag("If exists", choices=get_args(IfExists)),
+    "if_exists": Flag("If exists", choices=("default", *get_args(IfExists))),
     "steps": Flag("Steps", """such as --set "state='done'" --drop ssn --fake email=email"""),
     "format": Flag("Format", choices=("from the file's name", *OUTPUT_FORMATS)),
     "columns": Flag("Columns", "all; or name them, such as id,total"),

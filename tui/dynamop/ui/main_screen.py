@@ -29,6 +29,8 @@ from dynamop.ui.widgets.rows import Rows
 if TYPE_CHECKING:
     from dynamop.dynamo.table import Table
 
+_LONG_KEYS = 32  # In a narrow terminal they would fill the grid, so Tables makes room.
+
 
 class MainScreen(Screen[None]):
     BINDINGS = bindings("main")
@@ -192,6 +194,8 @@ class MainScreen(Screen[None]):
     @on(Rows.Moved, "#items")
     def _preview(self) -> None:
         self.preview.show(self.items.item, self.items.items.key_names)
+        if self.items.row_count() or not self.items.browser:  # So that the panes stay put during a search.
+            self.set_class(self.items.keys_width > _LONG_KEYS, "-long-keys")
 
     @on(Rows.Chosen, "#items, #item")
     def _item_chosen(self) -> None:

@@ -35,10 +35,11 @@ def plan_table(
     notes = list(map(in_screen_words, plan.warnings))
     if (there := session.of(plan)) is not session:
         notes.insert(0, f"This job is in {' · '.join(there.whereabouts)}, not where the screen is.")
+    summary = [fact for fact in plan.summary if fact[0] != "Steps"]  # The command shows them.
     facts: Facts = [
         *(("Note", lines(note, styles.number)) for note in notes),
         *preview,
-        *((label, in_screen_words(text) if label == "Column" else text) for label, text in plan.summary),
+        *((label, in_screen_words(text) if label == "Column" else text) for label, text in summary),
         ("Command", lines(plan.command_line, styles.accent)),
     ]
     return facts_table(facts, styles, label_width)

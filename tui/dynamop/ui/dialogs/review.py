@@ -52,7 +52,7 @@ class PageGrid(Grid):
     """It knows which rows it has drawn. Its marks are the spared items."""
 
     mark = "✓"
-    room_beside_keys, narrowest_key = 30, 12  # What is being judged matters more here.
+    share_beside_keys, whole_key = 0.6, 12  # What is being judged matters more here.
     drawn: set[int]
 
     def show(self, items: ItemSet, keep_place: bool = False) -> None:
@@ -81,7 +81,10 @@ class ReviewScreen(Layer[Job], Reviewer):
         self._table, self._verb = plan.tables[0], plan.spec.command.capitalize()
         self._is_update = isinstance(plan.spec, UpdateSpec)
         self._status, self._grid = Static(id="review-status"), PageGrid(id="page", classes="pane")
-        order = [*filtered_names(plan), *session.memory.table(self._table.name).order]
+        order = [
+            *filtered_names(plan),
+            *session.memory.table(self._table.name).order,
+        ]
         self._grid.memory, self._grid.ttl = TableMemory(order=[] if self._is_update else order), ttl
         self._panes = GridAndPreview(self._grid, "Change" if self._is_update else "Item")
         self._decision: asyncio.Future[Decision] | None = None

@@ -15,6 +15,8 @@ if TYPE_CHECKING:
     from dynamop.dynamo.table import Table
     from dynamop.engine.explore.browser import Browser
 
+_UNASKED_READS = 2100  # The most that is read again without being asked for: three growing pages.
+
 
 class ItemsPane(Grid):
     BINDINGS = bindings("items")
@@ -26,7 +28,7 @@ class ItemsPane(Grid):
         self.browser: Browser | None = None
         self._remember = remember
         self._place = 0  # A row to go back to once it is loaded.
-        self._is_paused = self._is_update_due = self._is_outdated = False
+        self._is_paused = self._is_update_due = self._is_outdated = self._is_unasked = False
         self.retitle("3 Items")
 
     def say(self, text: str, is_error: bool = False) -> None:
@@ -40,26 +42,37 @@ class ItemsPane(Grid):
 
     def load(self, table: "Table", selection: Selection, place: int = 0) -> None:
         from dynamop.engine.explore.browser import Browser
+        from dynamop.model.filters.tree import attribute_names
 
         browser = Browser(table, selection, self._loaded_more)
         if self.browser:
             self.browser.close()
         self.browser, self._place, self._is_paused = browser, place, False
-        self._is_outdated = False
+        self._is_outdated = self._is_unasked = False
+        self.filtered = list(attribute_names(browser.access.guard)) if browser.access.guard else []
         browser.want(place + 2 * self.body_height)
         self.show(browser.items, keep_place=bool(place))
         self._update()
 
     def outdated(self, table: "Table") -> None:
-        """Loading again would lose marks, a sort or a search, so those are left to the user."""
-        if self.items.marked or self.items.is_rearranged:
+        """It is left to the user if loading again would lose marks, a sort or a search, or cost much."""
+        if not self.browser:
+            return
+        if self.items.marked or self.items.is_rearranged or self.browser.scanned > _UNASKED_READS:
             self._is_outdated = True
             self._retitle()
-        elif self.browser:
+        else:
             self.load(table, self.browser.selection, self.cursor)
+            self._is_unasked = True
 
     def _loaded_more(self) -> None:
-        """A fast search would otherwise redraw the pane many times a second."""
+        if self._is_unasked and self.browser:
+            # With its matches deleted, a filter would go on through the whole table.
+            if self.browser.is_loading and self.browser.scanned >= _UNASKED_READS:
+                self._is_paused = True
+                self.browser.pause()
+            self._is_unasked = self.browser.is_loading
+        # A fast search would otherwise redraw the pane many times a second.
         if self.browser and not (self.browser.is_loading and self.row_count() > self.body_height):
             self._update()
         elif not self._is_update_due:
@@ -126,7 +139,7 @@ class ItemsPane(Grid):
 
     def want(self, items: float) -> None:
         if self.browser:
-            self._is_paused = False
+            self._is_paused = self._is_unasked = False
             self.browser.want(items)
             self._update()
 

@@ -12,14 +12,15 @@ from dynamop.engine.jobs.checkpoint import Checkpoint
 from dynamop.engine.jobs.folder import JobFolder, Status
 from dynamop.engine.jobs.store import JobStore
 from dynamop.model.errors import DynamopError
-from dynamop.model.text import bar, duration
+from dynamop.model.text import bar, duration, visible
 from dynamop.ui.actions import Action, bindings
-from dynamop.ui.look import Look, line, look
+from dynamop.ui.look import Look, both_ends, line, look
 from dynamop.ui.widgets.rows import Rows
 
 FOLLOW_SECONDS = 0.5
 _IDLE_TICKS = 4  # With nothing running, look for other processes' jobs this much less often.
 _MOST_JOBS = 200
+_SHORTEST_TITLE = 24  # A title gives way to the counts, which may say that items were rejected.
 
 
 class Seen(NamedTuple):
@@ -44,11 +45,11 @@ def _sparkline(speeds: list[float]) -> str:
 
 
 def _row(seen: Seen, styles: Look) -> tuple[Text, Text]:
-    """What the job is and how it stands, and the keys that apply."""
+    """How the job stands, and the keys that apply."""
     job, status, checkpoint = seen
     record = job.record
     counts = report.brief_outcome(record.done_verb, checkpoint)
-    text = Text.assemble((f"{job.id} ", styles.quiet), line(record.title), "  ")
+    text = Text()
     if status == "running":
         fraction = checkpoint.fraction
         text.append(f"{bar(fraction, 10)} {fraction:.0%}" if fraction else counts, styles.accent)
@@ -61,7 +62,7 @@ def _row(seen: Seen, styles: Look) -> tuple[Text, Text]:
         words, styles.good if is_clean else styles.bad if status in ("failed", "done") else styles.number
     )
     text.append_text(line(f": {checkpoint.error[1] if checkpoint.error else counts}"))
-    if status == "done":
+    if is_clean:
         text.append(f" in {duration(checkpoint.seconds)}", styles.quiet)
     offers = (
         ("r resume", report.can_resume(job, status)),
@@ -147,11 +148,16 @@ class JobsPane(Rows):
         return len(self.seen)
 
     def draw_row(self, row: int, width: int) -> Text:
+        seen, styles = self.seen[row], look(self)
         try:
-            text, right = _row(self.seen[row], look(self))
+            state, right = _row(seen, styles)
         except (DynamopError, OSError):  # Pruned just now.
             return Text()
-        if text.cell_len + right.cell_len >= width and self.seen[row].status == "running":
+        number = f"{seen.job.id} "
+        room = max(_SHORTEST_TITLE, width - len(number) - state.cell_len - right.cell_len - 4)
+        title = line(both_ends(visible(seen.job.record.title), room))
+        text = Text.assemble((number, styles.quiet), title, "  ", state)
+        if text.cell_len + right.cell_len + 2 > width and seen.status == "running":
             return text
-        text.truncate(max(0, width - right.cell_len - 1), overflow="ellipsis", pad=True)
-        return Text.assemble(text, " ", right)
+        text.truncate(max(0, width - right.cell_len - 2), overflow="ellipsis", pad=True)
+        return Text.assemble(text, "  ", right)

@@ -150,7 +150,7 @@ class QueryPane(Vertical):
             await self._chip.on_click()
         elif problem := self._check():
             self._problem.update(lines(in_screen_words(f"Not run: {problem.cause}. {problem.next_step}.")))
-            self._problem.display = True
+            self._problem.display, self.border_subtitle = True, None
             if isinstance(problem, FilterError):
                 self.filter.focus().cursor_position = problem.offset
         else:

@@ -14,7 +14,7 @@ from dynamop.ui.look import REVERSE, both_ends, line, look
 from dynamop.ui.widgets.cells import cell, holds_times, raw_cell
 from dynamop.ui.widgets.rows import Rows
 
-_WIDEST_COLUMN, _WIDEST_KEY = 32, 64
+_WIDEST_COLUMN, _WIDEST_KEY, _CUT_KEY = 32, 64, 12
 
 
 class Column(NamedTuple):
@@ -33,12 +33,13 @@ class Grid(Rows):
     SCOPES: tuple[str, ...] = ("grid", "rows")
     header_lines = 1
     mark = "●"
-    room_beside_keys, narrowest_key = 7, 16
+    share_beside_keys, whole_key = 0.5, 20  # A longer key is cut to leave that share of the width.
 
     def __init__(self, **settings: Any) -> None:
         super().__init__(**settings)
         self.items, self.memory = ItemSet(), TableMemory()
         self.ttl: str | None = None
+        self.filtered: list[str] = []  # What the items were selected by, which a person wants to check.
         self.column = 0
         self._shows_dates = True
         self._first_scrolled = 0
@@ -58,7 +59,8 @@ class Grid(Rows):
     def rows_changed(self) -> None:
         items, memory = self.items, self.memory
         found = sorted(items.columns, key=lambda name: _is_nested(items.columns[name]))
-        names = dict.fromkeys([*items.key_names, *(n for n in memory.order if n in items.columns), *found])
+        first = (name for name in (*memory.order, *self.filtered) if name in items.columns)
+        names = dict.fromkeys([*items.key_names, *first, *found])
         self._columns = [
             self._measure(name) for name in names if name in items.key_names or name not in memory.hidden
         ]
@@ -86,9 +88,13 @@ class Grid(Rows):
         return self._columns[self.column].name if self._columns else None
 
     @property
+    def keys_width(self) -> int:
+        return sum(column.width + 1 for column in self._columns[: len(self.items.key_names)])
+
+    @property
     def columns_beyond(self) -> int:
         """How many lie to the right of those in view."""
-        placed = self._placed(self.size.width - 1) if self._columns and self.row_count() else []
+        placed = self._placed(self.size.width - 1) if self.row_count() else []
         return len(self._columns) - 1 - placed[-1][0] if placed else 0
 
     @property
@@ -101,18 +107,20 @@ class Grid(Rows):
     def _placed(self, width: int) -> list[tuple[int, int]]:
         """The columns in view, each with the width that it gets."""
         frozen, columns = len(self.items.key_names), self._columns
+        if not columns:
+            return []
         widths = [column.width for column in columns[:frozen]]
-        # The keys give way, widest first: far for the column under the cursor, a little to show the next.
-        is_past_keys = self.column >= frozen
-        beside = min(columns[self.column].width + 1, width // 2) if is_past_keys else self.room_beside_keys
-        if not is_past_keys and sum(min(w, self.narrowest_key) + 1 for w in widths) + 3 > width:
-            beside = -1  # Even so, none would show.
-        for wanted, narrowest in (
-            (beside * (len(columns) > frozen), 4 if is_past_keys else self.narrowest_key),
-            (-1, 4),
+        others = sum(column.width + 1 for column in columns[frozen:])
+        under_cursor = min(columns[self.column].width, width // 2) if self.column >= frozen else -1
+        # Keys give way, widest first: long ones to the other columns, and any to the one under the cursor.
+        for beside, whole, narrowest in (
+            (min(others - 1, int(width * self.share_beside_keys)), self.whole_key, _CUT_KEY),
+            (under_cursor, 0, 4),
         ):
-            while sum(widths) + frozen > width - wanted and max(widths, default=0) > narrowest:
-                widths[widths.index(max(widths))] -= 1
+            while sum(widths) + frozen + beside > width and (
+                long := [at for at in range(frozen) if columns[at].width > whole and widths[at] > narrowest]
+            ):
+                widths[max(long, key=widths.__getitem__)] -= 1
         room = width - sum(widths) - frozen
         first = max(frozen, min(self._first_scrolled, self.column))
         while first < self.column and sum(c.width + 1 for c in columns[first : self.column + 1]) - 1 > room:
@@ -167,7 +175,7 @@ class Grid(Rows):
         self.measure_again()
 
     def clicked(self, x: int, row: int, twice: bool) -> None:
-        for at, room in self._placed(self.size.width - 1) if self._columns else ():
+        for at, room in self._placed(self.size.width - 1):
             if 0 <= (x := x - room - 1) + room <= room:
                 self.action_step_column(at - self.column)
                 break
