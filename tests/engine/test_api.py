@@ -33,6 +33,17 @@ print(dynamop.table({stored.name!r}).select().count(), "textual" in sys.modules)
     assert (done.stdout, done.stderr) == ("40 False\n", "")
 
 
+def test_a_table_serves_threads_from_its_first_use_and_can_be_pickled(stored):
+    code = f"""
+import concurrent.futures, pickle, sys, dynamop
+table = dynamop.table({stored.name!r})
+sys.setswitchinterval(1e-6)
+counts = set(concurrent.futures.ThreadPoolExecutor(8).map(lambda _: table.select().count(), range(8)))
+print(counts, pickle.loads(pickle.dumps(table)).select().count())"""
+    done = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True)
+    assert (done.stdout, done.stderr) == ("{40} 40\n", "")
+
+
 def test_reading_gives_full_pages_despite_the_filter(proxy, planets):
     proxy.page_items = 3
     rows = planets.select(filter="moons > :n", values={"n": 1})

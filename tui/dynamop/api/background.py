@@ -10,7 +10,6 @@ import threading
 import weakref
 from collections.abc import Callable, Coroutine, Iterator
 from concurrent.futures import Future
-from functools import cache
 from typing import Any, TypeVar
 
 from dynamop.api.wording import python_errors
@@ -19,13 +18,18 @@ from dynamop.engine.workspace import Workspace
 
 T = TypeVar("T")
 
+_LOOPS: dict[int, asyncio.AbstractEventLoop] = {}
 
-@cache
+
 def _loop(process: int) -> asyncio.AbstractEventLoop:
-    """A forked child has no threads, and gets a loop of its own."""
-    loop = asyncio.new_event_loop()
-    threading.Thread(target=loop.run_forever, name="dynamop", daemon=True).start()
-    return loop
+    """A forked child has no threads, and gets a loop of its own. A lock could be forked while held."""
+    if process not in _LOOPS:
+        loop = asyncio.new_event_loop()
+        if _LOOPS.setdefault(process, loop) is loop:  # Threads may arrive together.
+            threading.Thread(target=loop.run_forever, name="dynamop", daemon=True).start()
+        else:
+            loop.close()
+    return _LOOPS[process]
 
 
 def begin(coroutine: Coroutine[Any, Any, T]) -> "Future[T]":
@@ -49,10 +53,13 @@ class Link:
         weakref.finalize(self, _close, self._workspaces, False).atexit = False
         _LINKS.add(self)
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Link, (self._session,)
+
     @property
     def workspace(self) -> Workspace:
         if os.getpid() not in self._workspaces:
-            self._workspaces[os.getpid()] = Workspace(session=self._session)
+            self._workspaces.setdefault(os.getpid(), Workspace(session=self._session))
         return self._workspaces[os.getpid()]
 
 
