@@ -10,12 +10,11 @@ from typing import Any, NoReturn
 import click
 
 from dynamop import __version__
-from dynamop.cli import flags
+from dynamop.cli import flags, slips
 from dynamop.cli.terminal import say
 from dynamop.engine.launch import Launch
 from dynamop.model.errors import UsageError, explained
 from dynamop.model.selection import Selection
-from dynamop.model.text import did_you_mean
 
 # Each module's commands, loaded only when one of them runs.
 _COMMANDS = {
@@ -53,12 +52,12 @@ class _Commands(click.Group):
             return None
         module = importlib.import_module(f"dynamop.cli.{_COMMANDS[cmd_name]}")
         command: click.Command = getattr(module, f"{cmd_name}_command")
+        command.short_help = command.get_short_help_str(200)  # Wrapped in the list, and never cut.
         return command
 
     def resolve_command(self, ctx: click.Context, args: list[str]) -> Any:
         if args[0] not in _COMMANDS and not ctx.resilient_parsing:
-            next_step = did_you_mean(args[0], _COMMANDS, "For the commands, see dynamop --help")
-            raise UsageError(f"Cannot run {args[0]}", "there is no such command", next_step)
+            raise slips.unknown_command(args[0], _COMMANDS)
         return super().resolve_command(ctx, args)
 
 
@@ -93,7 +92,7 @@ def _exit_code(open_screen: Callable[[Launch], int]) -> int:
     try:
         return int(dynamop.main(prog_name="dynamop", obj=open_screen, standalone_mode=False) or 0)
     except click.ClickException as error:
-        error.show()
+        say(slips.message(error, sys.argv[1:]))
         return error.exit_code
     except (click.Abort, KeyboardInterrupt):
         return 130
@@ -105,11 +104,15 @@ def _exit_code(open_screen: Callable[[Launch], int]) -> int:
 
 
 def run(open_screen: Callable[[Launch], int]) -> NoReturn:
+    # A closed stream's descriptor would go to the next file opened. Output to a closed stdout still fails.
+    for name, access in (("stdin", os.O_RDONLY), ("stdout", os.O_RDONLY), ("stderr", os.O_WRONLY)):
+        if getattr(sys, name) is None:
+            setattr(sys, name, os.fdopen(os.open(os.devnull, access), "r" if name == "stdin" else "w"))
     code = _exit_code(open_screen)
     for stream in (sys.stdout, sys.stderr):
         try:
             stream.flush()
-        except (OSError, AttributeError):
+        except OSError:
             code = code or 1
     # All is written and closed. An ordinary exit would wait for a thread blocked on an idle pipe.
     os._exit(code)

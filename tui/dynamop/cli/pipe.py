@@ -76,6 +76,10 @@ def _owner(ends: list[_End], flag: click.Option) -> dict[str, list[str]]:
     if flag.name in ("format", "columns", "raw_cells"):
         ends.append(("output", {"output": ["--output=-"]}))
         return _owner(ends, flag)
+    if flag.name == "table":
+        raise click.UsageError(
+            "Read a DynamoDB table with -i dynamodb:NAME. --table is for a database, after its -i or -o."
+        )
     owner = "-i" if flag.name in _OWNERS["input"] else "-o"
     raise click.UsageError(f"Give {flag.opts[-1]} after the {owner} that it is for.")
 

@@ -42,7 +42,7 @@ def run_plan(
         terminal = Terminal(f"Will not {plan.title}") if question or plan.is_reviewed else None
         if terminal or (sys.stderr.isatty() and plan.is_recorded and not is_silent):
             (terminal.show if terminal else say)(aligned(plan.summary))
-        for warning in () if is_silent else plan.warnings:
+        for warning in () if is_silent and not terminal else plan.warnings:
             say(warning)
         if terminal and question:
             interrupts.patient = False

@@ -32,7 +32,7 @@ def export_command(**given: Any) -> int:
     "--if-exists",
     type=click.Choice(get_args(IfExists)),
     help="What to do with a record whose key the table has. merge sets only the record's attributes. "
-    "Default: replace, which keeps no others.",
+    "Default: replace, but a sheet is refused if items would lose attributes that it has no column for.",
 )
 @create
 @steps.options
