@@ -121,3 +121,10 @@ def test_http_goes_through_the_proxy(dynamo, proxy, closed_port, monkeypatch):
     table = dynamo.table()
     monkeypatch.setenv("HTTP_PROXY", proxy.url)
     assert table.name in table_names(endpoint_url=closed_port)
+
+
+def test_settings_under_a_misspelt_profile_are_not_passed_over(tmp_path):
+    (tmp_path / "home").mkdir(exist_ok=True)
+    (tmp_path / "home/settings.toml").write_text("[profiles.Defualt]\nread_only = true\n")
+    with pytest.raises(DynamopError, match="Defualt, which is no AWS profile"):
+        table_names()

@@ -136,7 +136,7 @@ def test_commands_point_the_way(cli, table):
     [
         ("sku;cost\nx;1.234,50\ny;5,00 €\n", "because of '5,00 €'"),
         ("sku;cost\nv;1\nw;2\nx;1.234,50\ny;5,00 €\n", "because of '5,00 €'"),
-        ("sku,cost\nx,1\ny,2\nTotal,3\n", "looks like a total"),
+        ("sku,cost\nx,1\ny,2\nTotal,3\n", "looks like a row of totals"),
         ("sku,Price\nx,1\n", "--rename Price=price"),
         ("sku,price\n,1\nx,cheap\ny,1\n", "2 of the first 3 records will be rejected. Line 2:"),
     ],

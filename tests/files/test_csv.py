@@ -9,7 +9,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from dynamop.model.errors import DynamopError
-from tests.support.files import Read, read, save
+from tests.support.files import Read, read, save, write
 
 CLEAN = 'id,name,price\n007,"Doe, Jane",19.90\n8,Größe,1200\n'
 ITEMS = [
@@ -164,3 +164,13 @@ def test_lines_that_skip_the_parser_split_as_it_would(tails):
             assert result.rejects
         else:
             assert result.items == [{"id": key} | {f"c{n}": cell for n, cell in enumerate(cells) if cell}]
+
+
+def test_a_last_row_of_totals_is_no_item_unless_its_column_is_typed():
+    items = [{"id": "a", "n": 1}, {"id": "b", "n": 2}, {"id": "TOTAL", "n": 3}]
+    result = Read(save("in.csv", "id,n\na,1\nb,2\nTOTAL,3\n\n"))
+    assert result.items == items[:2] and "--type id=S" in result.rejects[4]
+    assert read("in.csv", type=("id=S",)) == items
+    for name in ("out.csv", "out.xlsx"):
+        write(name, items)
+        assert read(name) == items

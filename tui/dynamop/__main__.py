@@ -1,8 +1,7 @@
 """The `dynamop` command: the screen when no subcommand is given, and otherwise the CLI."""
 
+import sys
 from typing import TYPE_CHECKING
-
-from dynamop.cli.main import run
 
 if TYPE_CHECKING:
     from dynamop.engine.launch import Launch
@@ -15,7 +14,12 @@ def _open_screen(launch: "Launch") -> int:
 
 
 def main() -> None:
-    run(_open_screen)
+    try:
+        from dynamop.cli.main import run
+
+        run(_open_screen)
+    except KeyboardInterrupt:  # While it was still loading.
+        sys.exit(130)
 
 
 if __name__ == "__main__":

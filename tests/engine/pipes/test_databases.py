@@ -5,6 +5,7 @@ from pathlib import Path
 
 import pytest
 
+from dynamop.engine.jobs.report import outcome
 from dynamop.engine.sinks.database import DatabaseSink
 from dynamop.engine.specs import SinkSpec, StepSpec
 from dynamop.files.options import WriteOptions
@@ -82,6 +83,7 @@ def test_a_failed_load_leaves_the_old_rows(database, strategy):
     job = load(database, [{"id": "a", "new": 1}, {"id": "a"}], "failed", key="id", strategy=strategy)
     assert database.run("SELECT * FROM t") == [("old", "x")]
     assert "did not reach" in str(job.checkpoint.counts.notes)
+    assert "not loaded" in outcome(job.folder.record, job.checkpoint)
     load(database, [{"id": "a", "new": 1}], key="id", strategy=strategy)
     assert database.run("SELECT * FROM t") == [("a", None, 1) if strategy == "truncate" else ("a", 1)]
     assert "every item" in str(

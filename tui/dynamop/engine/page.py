@@ -6,6 +6,8 @@ from typing import Any, NamedTuple
 
 from msgspec import Struct
 
+NOT_LOADED = "did not reach"  # Starts the note for items that wait for a database's transaction.
+
 
 class Counts(Struct):
     """read + added = written + skipped + rejected."""

@@ -2,7 +2,9 @@
 
 import asyncio
 import contextlib
+import difflib
 import resource
+from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 
@@ -13,7 +15,7 @@ from dynamop.engine.jobs.store import JobStore
 from dynamop.engine.settings import Profile, home, load_settings, read_only_by_environment
 from dynamop.engine.specs import CountSpec
 from dynamop.model.connection import Connection
-from dynamop.model.errors import DynamopError
+from dynamop.model.errors import DynamopError, UsageError
 from dynamop.model.text import did_you_mean
 
 if TYPE_CHECKING:
@@ -70,6 +72,7 @@ class Workspace:
             # boto3 takes long to load, and the screen should be drawn meanwhile.
             from dynamop.dynamo import credentials, transport
 
+            self._check_spelling(connection.profile_in_use, credentials.profile_names)
             account = credentials.Account(connection, self._ask_for_code, self._session)
             return transport.Transport, account, account.endpoint()
 
@@ -78,6 +81,19 @@ class Workspace:
         # A job's stored connection names what the environment chose, and is the same one.
         self._transports.setdefault(replace(endpoint.resolved, read_only=connection.read_only), opened)
         return opened
+
+    def _check_spelling(self, profile: str, real_names: Callable[[], list[str]]) -> None:
+        """Settings under a misspelt name would leave this profile writable."""
+        named = {name.lower(): name for name in self.settings.profiles}
+        if named and profile not in self.settings.profiles:
+            for near in difflib.get_close_matches(profile.lower(), named, cutoff=0.75):
+                if named[near] not in (*real_names(), "default"):
+                    cause = (
+                        f"it has settings for {named[near]}, which is no AWS profile, and none for {profile}"
+                    )
+                    raise UsageError(
+                        f"Cannot use {self.home / 'settings.toml'}", cause, "Correct or remove that name"
+                    )
 
     async def table_names(self, connection: Connection) -> list[str]:
         transport = await self.connect(connection)

@@ -28,6 +28,7 @@ is_boolean = re.compile(r"\s*(?:true|false)\s*", re.IGNORECASE | re.ASCII).fullm
 _is_grouped = re.compile(r"-?[1-9][0-9]{0,2}(?:[,\s][0-9]{3})+(?:\.[0-9]+)?").fullmatch
 may_be_thousands = re.compile(r"\s*-?[1-9][0-9]{0,2}[.,][0-9]{3}\s*").fullmatch
 _SAME_DIGITS = bytes.maketrans(b"23456789", b"1" * 8)
+is_total = re.compile(r"\s*(?:grand )?totals?:?\s*", re.IGNORECASE).fullmatch
 _typed_header = re.compile(rf"(.+) \(({'|'.join(COLUMN_TYPES)})\)", re.DOTALL).fullmatch
 
 # In a column whose header names a type, an apostrophe before such text is a guard, as in a spreadsheet:

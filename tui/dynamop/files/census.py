@@ -15,6 +15,7 @@ from dynamop.files.cells import (
     is_boolean,
     is_comma_number,
     is_point_number,
+    is_total,
     needs_guard,
     one_of_each_shape,
     split_header,
@@ -133,7 +134,9 @@ def _tally(name: str, values: list[Raw]) -> Tally:
         tests = enumerate(_LOOKS)
         looks_like = frozenset(number for number, test in tests if all(map(test, bodies)))
         # A row that equals the header would be taken for the header again.
-        return Tally(kind, name in bodies or any(map(needs_guard, bodies)), looks_like)
+        is_misread = name in bodies or any(map(needs_guard, bodies))
+        may_be_total = b"total" in joined.lower() and any(map(is_total, bodies))
+        return Tally(kind, is_misread or may_be_total, looks_like)
     return Tally("JSON")
 
 

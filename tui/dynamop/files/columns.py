@@ -99,6 +99,9 @@ class ColumnTyping:
         self.stored: dict[str, str] = {}  # The types that the table's items have.
         self.delimiter = ","
         self.is_shared = self.is_surveyed = False
+        self.total_lines: dict[
+            tuple[str, str | None], int
+        ] = {}  # For each file that ends in a row of totals.
         self.surveys: dict[str, Survey] = defaultdict(Survey)
         self._asked = _asked_types(options.type)
         indexes = (*schema.indexes, schema.primary) if schema else ()

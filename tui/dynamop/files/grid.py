@@ -1,13 +1,13 @@
 """Rows of text cells under a header, as CSV and workbooks have them."""
 
 import itertools
-import re
+import shlex
 from collections.abc import Iterator, Sequence
 from functools import partial
 from operator import itemgetter
 from typing import Any
 
-from dynamop.files.cells import Parser, as_text, split_header
+from dynamop.files.cells import Parser, as_text, is_total, split_header
 from dynamop.files.columns import ColumnTyping
 from dynamop.files.input import Input
 from dynamop.files.records import MAX_COLUMNS, Batch, FileReader, encoded
@@ -22,11 +22,10 @@ Rows = tuple[list[int], list[Any], float]  # Lines, rows that are not blank, and
 Fields = Sequence[
     tuple[str, Parser | None]
 ]  # Without a parser it is left out; without a name, it must be blank.
-_is_total = re.compile(r"\s*(?:Grand )?Totals?:?\s*").fullmatch
 
 
 class BrokenRow(BadItem):
-    """A row that could not be split into cells."""
+    """A row that could not be split into cells, or is no item."""
 
     text = ""
 
@@ -109,9 +108,10 @@ class GridReader(FileReader):
         names = [name for name, _ in self._headers]
         width, keys = len(names), self._typing.key_positions(names)
         self.count = short = 0
-        last = [""]
-        for _, records, _ in self._body():
+        last: Any = None
+        for lines, records, _ in self._body():
             self.count += len(records)
+            last = (lines[-1], self._cells(records[-1:])[0]) if records else last
             rows = [row for row in self._cells(records) if type(row) is list]
             if set(map(len, rows)) != {width}:
                 short += sum(len(row) < width for row in rows)
@@ -120,12 +120,13 @@ class GridReader(FileReader):
                 rows = [row for row in rows if row[at].strip()]
             for at, header in enumerate(self._headers):
                 self._typing.observe(*header, map(itemgetter(at), rows))
-            last = rows[-1] if rows else last
         self.surveyed(names)
         if short:
             self.warn(f"{self.name} has {plural(short, 'row')} with fewer cells than its header.")
-        if _is_total(last[0]):
-            self.warn(f"The last row of {self.name} looks like a total. If it is no item, remove it.")
+        if last and type(last[1]) is list and is_total(last[1][0]) and self.count > 1:
+            named = self._typing.named_type(*self._headers[0])
+            if not named or named[1] not in ("from --type", "from the header"):
+                self._typing.total_lines[self.name, self.identity] = last[0]
 
     def _read_header(self) -> None:
         wanted = self._typing.options.header_line
@@ -162,7 +163,12 @@ class GridReader(FileReader):
     def batches(self) -> Iterator[Batch]:
         if not self._is_checked:
             self.check()
+        total_line = self._typing.total_lines.get((self.name, self.identity))
         for lines, rows, fraction in self._body():
+            if lines and lines[-1] == total_line:
+                flag = shlex.quote(f"{self._headers[0][0]}=S")
+                total = BrokenRow(f"it looks like a row of totals. If it is an item, give --type {flag}")
+                total.text, rows[-1] = self.text_of(rows[-1]) or "", total
             yield Batch([(line, line, None) for line in lines], rows, fraction)
 
     def text_of(self, record: Any) -> str | None:

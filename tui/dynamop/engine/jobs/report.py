@@ -2,9 +2,14 @@
 
 from dynamop.engine.jobs.checkpoint import Checkpoint
 from dynamop.engine.jobs.folder import JobFolder, JobRecord, Status
+from dynamop.engine.page import NOT_LOADED
 from dynamop.model.text import compact, duration, escaped_json, plural
 
 NOT_DRAINED = "Its pipe was not finished, so a cursor from the command that fed it would skip items."
+
+
+def _verb(done_verb: str, checkpoint: Checkpoint) -> str:
+    return "not loaded" if any(note.startswith(NOT_LOADED) for note in checkpoint.counts.notes) else done_verb
 
 
 def outcome(record: JobRecord, checkpoint: Checkpoint) -> str:
@@ -14,7 +19,7 @@ def outcome(record: JobRecord, checkpoint: Checkpoint) -> str:
     parts = [
         f"{counts.read:,} read",
         *([f"{counts.added:,} added"] if counts.added else []),
-        f"{counts.written:,} {record.done_verb}",
+        f"{counts.written:,} {_verb(record.done_verb, checkpoint)}",
         f"{counts.total_skipped:,} skipped" + (f" ({reasons})" if reasons else ""),
         f"{counts.rejected:,} rejected",
     ]
@@ -23,7 +28,7 @@ def outcome(record: JobRecord, checkpoint: Checkpoint) -> str:
 
 def brief_outcome(done_verb: str, checkpoint: Checkpoint) -> str:
     counts = checkpoint.counts
-    parts = {done_verb: counts.written, **counts.skipped} | (
+    parts = {_verb(done_verb, checkpoint): counts.written, **counts.skipped} | (
         {"rejected": counts.rejected} if counts.rejected else {}
     )
     return ", ".join(f"{count:,} {word}" for word, count in parts.items())

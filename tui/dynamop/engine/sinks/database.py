@@ -14,7 +14,7 @@ import orjson
 
 from dynamop.engine.databases.base import REPLACING, Database, Load
 from dynamop.engine.jobs.folder import write_atomically
-from dynamop.engine.page import Page, Skip
+from dynamop.engine.page import NOT_LOADED, Page, Skip
 from dynamop.engine.pipeline import Sink
 from dynamop.engine.process import release_freed_memory
 from dynamop.engine.run import Run
@@ -112,7 +112,7 @@ class DatabaseSink(Sink):
 
     async def close(self, complete: bool) -> None:
         self.sync()
-        notes, waiting = self._run.checkpoint.counts.notes, f"did not reach {self.name}, which is unchanged"
+        notes, waiting = self._run.checkpoint.counts.notes, f"{NOT_LOADED} {self.name}, which is unchanged"
         if rows := self._run.checkpoint.counts.written if self.result else self._spool.rows:
             notes[waiting] = rows
         if self.drains and self._has_all and self._strategy not in REPLACING:
