@@ -24,7 +24,10 @@ async def guard_other_attributes(
     plan: Plan, spec: ImportSpec, reader: Reader, table: Table, sample: list[bytes]
 ) -> None:
     """The first rows refuse the whole job. A later one is rejected."""
-    from dynamop.engine.steps.reach import may_change
+    sinks = [sink for sink in plan.pipeline.sinks if isinstance(sink, PutSink)]
+    if any(sink.was_empty for sink in sinks):
+        return
+    from dynamop.engine.steps.reach import may_change  # The steps take a while to load.
 
     columns = {column.name for column in reader.columns}
     is_lost = cache(lambda name: name not in columns and not may_change(spec.steps, (name,)))
@@ -33,9 +36,8 @@ async def guard_other_attributes(
         lost = shorten(", ".join(sorted(filter(is_lost, split_attributes(old)))), 200)
         return f"an item would lose {lost}, for which it has no column" if lost else None
 
-    for sink in plan.pipeline.sinks:
-        if isinstance(sink, PutSink):
-            sink.objection = lambda old: (cause := loss(old)) and f"{cause}. {_NEXT_STEP}"
+    for sink in sinks:
+        sink.objection = lambda old: (cause := loss(old)) and f"{cause}. {_NEXT_STEP}"
     if plan.folder or table.schema.identity == NOT_YET_MADE:
         return
     keys = set()
