@@ -10,7 +10,18 @@ import dynamop
 from dynamop.engine.jobs.rejects import read_rejects
 from dynamop.engine.jobs.report import remarks
 from dynamop.engine.jobs.store import JobStore
-from dynamop.engine.specs import CopySpec, DeleteSpec, DiffSpec, ExportSpec, ImportSpec, MoveSpec, UpdateSpec
+from dynamop.engine.specs import (
+    CopySpec,
+    DeleteSpec,
+    DiffSpec,
+    ExportSpec,
+    ImportSpec,
+    MoveSpec,
+    PipeSpec,
+    SinkSpec,
+    SourceSpec,
+    UpdateSpec,
+)
 from dynamop.files.options import WriteOptions
 from dynamop.model.errors import UsageError
 from dynamop.model.selection import Selection
@@ -64,6 +75,9 @@ def test_a_narrow_sheet_drops_attributes_only_when_told_to(table, no_backup):
     )
     assert "lose meta, status," in causes(jobs.run(renamed))[0]
     assert table.items() == [*before, {"sku": "new", "price": 4}]
+    sheet(table, "sku,price\na,5\n")
+    with pytest.raises(UsageError, match="--strategy upsert"):
+        jobs.plan(PipeSpec(sources=(SourceSpec("in.csv"),), sinks=(SinkSpec(f"dynamodb:{table.name}"),)))
     jobs.run(sheet(table, "sku,price\na,5\n", if_exists="replace"))
     assert table.items()[0] == {"sku": "a", "price": 5}
 

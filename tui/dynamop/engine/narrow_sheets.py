@@ -1,6 +1,6 @@
 """A sheet with only some columns looks like an update, but a row replaces a whole item.
 
-Unless `--if-exists` says which is meant, no item loses an attribute that the sheet has no column for.
+Unless a flag says which is meant, no item loses an attribute that the sheet has no column for.
 """
 
 from contextlib import suppress
@@ -10,21 +10,20 @@ from dynamop.dynamo.refusals import Denied
 from dynamop.dynamo.table import Table
 from dynamop.engine.plan import NOT_YET_MADE, Plan
 from dynamop.engine.sinks.put import PutSink
-from dynamop.engine.specs import ImportSpec
+from dynamop.engine.specs import SteppedSpec
 from dynamop.files.records import Reader
 from dynamop.model.errors import BadItem, UsageError
 from dynamop.model.text import shorten
 from dynamop.model.values import split_attributes
 
 _KEYS_LOOKED_UP = 100
-_NEXT_STEP = "Give --if-exists merge to keep them, or --if-exists replace to drop them"
 
 
 async def guard_other_attributes(
-    plan: Plan, spec: ImportSpec, reader: Reader, table: Table, sample: list[bytes]
+    plan: Plan, spec: SteppedSpec, reader: Reader, table: Table, sample: list[bytes], next_step: str
 ) -> None:
     """The first rows refuse the whole job. A later one is rejected."""
-    sinks = [sink for sink in plan.pipeline.sinks if isinstance(sink, PutSink)]
+    sinks = [sink for sink in plan.pipeline.sinks if isinstance(sink, PutSink) and sink.table is table]
     if any(sink.was_empty for sink in sinks):
         return
     from dynamop.engine.steps.reach import may_change  # The steps take a while to load.
@@ -37,7 +36,7 @@ async def guard_other_attributes(
         return f"an item would lose {lost}, for which it has no column" if lost else None
 
     for sink in sinks:
-        sink.objection = lambda old: (cause := loss(old)) and f"{cause}. {_NEXT_STEP}"
+        sink.objection = lambda old: (cause := loss(old)) and f"{cause}. {next_step}"
     if plan.folder or table.schema.identity == NOT_YET_MADE:
         return
     keys = set()
@@ -46,4 +45,4 @@ async def guard_other_attributes(
             keys.add(table.keys.checked(item))
     with suppress(Denied):
         for cause in filter(None, map(loss, (await table.get_many(list(keys))).values())):
-            raise UsageError(f"Will not import {reader.name}", cause, _NEXT_STEP)
+            raise UsageError(f"Will not load {reader.name}", cause, next_step)

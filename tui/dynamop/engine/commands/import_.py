@@ -26,6 +26,7 @@ async def prepare(plan: Plan, spec: ImportSpec) -> None:
     fit_records_to_table(plan, reader, table)
     await write_table(plan, table, spec.if_exists or "replace", not spec.no_backup, spec.dry_run)
     if reader.columns and not spec.if_exists:
-        await guard_other_attributes(plan, spec, reader, table, sample)
+        next_step = "Give --if-exists merge to keep them, or --if-exists replace to drop them"
+        await guard_other_attributes(plan, spec, reader, table, sample, next_step)
     plan.sample = sample
     plan.title = f"import {reader.name} → {table.name}" + (" (dry run)" if spec.dry_run else "")

@@ -8,6 +8,7 @@ from msgspec.structs import replace
 
 from dynamop.engine.command_line import short_path
 from dynamop.engine.databases.base import REPLACING, STRATEGIES, Database
+from dynamop.engine.narrow_sheets import guard_other_attributes
 from dynamop.engine.outputs import write_file, write_table
 from dynamop.engine.pipeline import Sink
 from dynamop.engine.piping.addresses import Address
@@ -19,6 +20,7 @@ from dynamop.engine.sinks.checksum import ChecksumSink
 from dynamop.engine.sinks.database import DatabaseSink
 from dynamop.engine.sinks.table import TableSink
 from dynamop.engine.sinks.tabular import TabularSink
+from dynamop.engine.sources.records import RecordSource
 from dynamop.engine.sources.results import ColumnarFile, SavedSource
 from dynamop.engine.specs import PipeSpec, SinkSpec
 from dynamop.engine.stores import store_for
@@ -141,6 +143,10 @@ class Writing:
             raise UsageError(f"Cannot use --strategy {end.strategy}", cause, next_step)
         before, is_second = len(plan.pipeline.sinks), plan.changed is not None
         await write_table(plan, table, "replace", not spec.no_backup, spec.dry_run)
+        source = plan.pipeline.source
+        if isinstance(source, RecordSource) and source.reader.columns and not end.strategy:
+            next_step = "Use dynamop import --if-exists merge to keep them, or --strategy upsert to drop them"
+            await guard_other_attributes(plan, spec, source.reader, table, plan.sample, next_step)
         for sink in plan.pipeline.sinks[before:]:
             if is_second and isinstance(sink, TableSink):
                 sink.backup = SECOND_BACKUP

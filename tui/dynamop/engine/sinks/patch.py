@@ -13,7 +13,7 @@ from dynamop.engine.jobs.history import same_bytes
 from dynamop.engine.jobs.journal import change, void
 from dynamop.engine.keyed import distinct_keys
 from dynamop.engine.page import Page, Skip
-from dynamop.engine.sinks.table import Swap, TableSink, refused
+from dynamop.engine.sinks.table import ITEMS_AT_ONCE, Swap, TableSink, refused
 from dynamop.model.errors import BadItem, UsageError
 from dynamop.model.filters.tree import Condition
 from dynamop.model.keys import Key
@@ -59,7 +59,7 @@ class _PatchingSink(TableSink):
 
         await self.back_up(change(*pairs[at]) for at in keys)
         try:
-            await for_each(keys, one)
+            await for_each(keys, one, ITEMS_AT_ONCE)
         finally:
             await self.back_up(void(keys[at]) for at in fates)
         return fates | {at: UNCHANGED for at in pairs if at not in keys}

@@ -17,6 +17,7 @@ from dynamop.model.keys import Key
 from dynamop.model.tasks import for_each
 from dynamop.model.values import Item
 
+ITEMS_AT_ONCE = 64  # Of one page. Several pages fill the link, and more would only wait, parsed, in memory.
 Swap = tuple[Key, bytes | None, bytes | None]  # The item expected and the item wanted; None is no item.
 
 
@@ -59,7 +60,7 @@ class TableSink(Sink):
 
         await self.back_up(change(expected, wanted) for _, expected, wanted in swaps.values())
         try:
-            await for_each(swaps, one)
+            await for_each(swaps, one, ITEMS_AT_ONCE)
         finally:
             await self.back_up(void(swaps[at][0]) for at in fates)
         return fates
