@@ -4,6 +4,7 @@ The emulator is moto, unless DYNAMOP_TEST_ENDPOINT names a running DynamoDB Loca
 """
 
 import os
+import signal
 import subprocess
 import sys
 from pathlib import Path
@@ -26,6 +27,7 @@ settings.load_profile("seeded")
 
 
 def pytest_configure(config):
+    signal.signal(signal.SIGHUP, signal.SIG_DFL)  # Or under nohup, the tests' commands would ignore it.
     config.addinivalue_line("markers", "local_only: needs DynamoDB Local, as moto behaves differently")
     config.addinivalue_line("markers", "moto_only: needs moto, as DynamoDB Local behaves differently")
 
