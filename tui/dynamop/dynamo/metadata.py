@@ -10,7 +10,7 @@ from dynamop.dynamo.refusals import Invalid, NoSuchTable
 from dynamop.model.errors import DynamopError
 from dynamop.model.schema import Capacity, Index, KeyAttribute, Schema
 
-if TYPE_CHECKING:  # It loads boto3, which a job without a table does not need.
+if TYPE_CHECKING:  # It loads botocore, which a job without a table does not need.
     from dynamop.dynamo.transport import Transport
 
 NEW_ON_DEMAND_TABLE = Capacity(read=12_000, write=4_000)

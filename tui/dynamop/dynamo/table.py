@@ -17,7 +17,7 @@ from dynamop.model.tasks import for_each
 from dynamop.model.usage import Usage
 from dynamop.model.values import Item
 
-if TYPE_CHECKING:  # It loads boto3, which a job without a table does not need.
+if TYPE_CHECKING:  # It loads botocore, which a job without a table does not need.
     from dynamop.dynamo.transport import Transport
 
 _BATCH_WRITES, _BATCH_READS = 25, 100

@@ -69,7 +69,7 @@ class Workspace:
 
     async def _open(self, connection: Connection) -> "Transport":
         def resolve() -> Any:
-            # boto3 takes long to load, and the screen should be drawn meanwhile.
+            # botocore takes long to load, and the screen should be drawn meanwhile.
             from dynamop.dynamo import credentials, transport
 
             self._check_spelling(connection.profile_in_use, credentials.profile_names)

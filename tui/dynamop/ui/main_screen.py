@@ -141,7 +141,7 @@ class MainScreen(Screen[None]):
 
     async def _open(self, name: str, selection: Selection) -> "Table":
         session = self.session
-        await session.workspace.connect(session.connection)  # Loads boto3 in a thread.
+        await session.workspace.connect(session.connection)  # Loads botocore in a thread.
         from dynamop.engine.lookups import open_paced
 
         table = session.table = await open_paced(session.workspace, session.connection, name)

@@ -23,7 +23,7 @@ class Session:
 
     def switch(self, connection: Connection) -> None:
         self.connection = connection
-        self.resolved: Connection | None = None  # What boto3 made of it.
+        self.resolved: Connection | None = None  # What botocore made of it.
         self.account = ""
         self.table: Table | None = None
 
