@@ -1,13 +1,13 @@
 """copy, move and update."""
 
-from typing import Any
+from typing import Any, get_args
 
 import click
 
 from dynamop.cli import flags, steps
 from dynamop.cli.delete import review
 from dynamop.cli.starting import start
-from dynamop.engine.specs import CopySpec, MoveSpec, UpdateSpec
+from dynamop.engine.specs import CopySpec, IfExists, MoveSpec, UpdateSpec
 
 create = flags.together(
     flags.switch("--create", help="Make the table to be written, on demand, if it is missing."),
@@ -39,7 +39,7 @@ _transfer = flags.together(
 @_transfer
 @flags.value(
     "--if-exists",
-    type=click.Choice(["replace", "merge", "skip", "fail"]),
+    type=click.Choice(get_args(IfExists)),
     help="What to do with an item whose key the target has. merge keeps its other attributes. "
     "Default: replace; inside one table, fail.",
 )

@@ -9,6 +9,7 @@ import msgspec
 import orjson
 from msgspec import Struct, inspect, structs
 
+from dynamop.engine.command_line import flag_of
 from dynamop.engine.job_checks import check_could_run
 from dynamop.engine.jobs.folder import write_atomically
 from dynamop.engine.passwords import REFERENCE, expanded, without_passwords
@@ -26,7 +27,7 @@ _LAST = ("steps", "sinks")
 
 
 def _flag(field: str) -> str:
-    return field.rstrip("_").replace("_", "-")
+    return flag_of(field).removeprefix("--")
 
 
 def _entries(data: Struct) -> Iterator[tuple[str, Any]]:

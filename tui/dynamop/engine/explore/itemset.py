@@ -4,7 +4,7 @@ import os
 import tempfile
 from array import array
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from itertools import accumulate
 from typing import Any
 
@@ -14,9 +14,8 @@ import orjson
 from dynamop.files.output import write_all
 from dynamop.model.errors import os_errors
 from dynamop.model.plain import plain_line
-from dynamop.model.values import Value, ordering, type_of
+from dynamop.model.values import Value, ordering, split_attributes, type_of
 
-attributes_of: Callable[[bytes], dict[str, msgspec.Raw]] = msgspec.json.Decoder(dict[str, msgspec.Raw]).decode
 _MOST_COLUMNS = 500  # Some tables use data as attribute names. The preview still shows them all.
 _SAMPLED_ITEMS = 300
 _SAMPLED_VALUE_BYTES = 2000
@@ -75,7 +74,7 @@ class ItemSet:
         self._notice(item, is_sampled=False)
 
     def _notice(self, item: bytes, is_sampled: bool) -> None:
-        attributes = attributes_of(item)
+        attributes = split_attributes(item)
         if not is_sampled and attributes.keys() <= self.columns.keys():
             return
         for name, raw in attributes.items():
@@ -97,7 +96,7 @@ class ItemSet:
             wanted = orjson.dumps(found_text).decode()[1:-1].casefold()
             numbers = [n for n in numbers if wanted in plain_line(self.item(n)).decode().casefold()]
         if sorted_by:
-            keys = {n: _sort_key(attributes_of(self.item(n)).get(sorted_by[0])) for n in numbers}
+            keys = {n: _sort_key(split_attributes(self.item(n)).get(sorted_by[0])) for n in numbers}
             present = sorted((n for n in numbers if keys[n]), key=keys.__getitem__, reverse=sorted_by[1])
             numbers = present + [n for n in numbers if not keys[n]]
         self._order = array("I", numbers) if found_text or sorted_by else None

@@ -15,6 +15,7 @@ from dynamop.engine.pipeline import Sink
 from dynamop.model.errors import os_errors
 from dynamop.model.plain import REJECTED, plain_line
 from dynamop.model.text import shorten, visible
+from dynamop.model.values import split_attributes
 
 if TYPE_CHECKING:
     from dynamop.engine.run import Run
@@ -33,7 +34,7 @@ class Rejected(Struct, kw_only=True, omit_defaults=True):
         """Led by its line or else, given its table's key, by that."""
         where = f"line {self.line}" if self.line else shorten(bytes(self.record).decode(), 60)
         if not self.line and key_names and bytes(self.record).startswith(b"{"):
-            item = msgspec.json.decode(self.record, type=dict[str, Raw])
+            item = split_attributes(self.record)
             if key := {name: item[name] for name in key_names if name in item}:
                 where = msgspec.json.encode(key).decode()
         return visible(f"{self.file + ', ' if self.file else ''}{where}: {self.cause}")

@@ -5,10 +5,10 @@ from typing import Any, NamedTuple
 from rich.cells import cell_len
 from rich.text import Text
 
-from dynamop.engine.explore.itemset import ItemSet, attributes_of
+from dynamop.engine.explore.itemset import ItemSet
 from dynamop.engine.explore.memory import TableMemory
 from dynamop.model.text import visible
-from dynamop.model.values import Value
+from dynamop.model.values import Value, split_attributes
 from dynamop.ui.actions import bindings
 from dynamop.ui.look import REVERSE, both_ends, line, look
 from dynamop.ui.widgets.cells import cell, holds_times, raw_cell
@@ -146,7 +146,7 @@ class Grid(Rows):
         return text
 
     def draw_row(self, row: int, width: int) -> Text:
-        text, attributes, styles = Text(), attributes_of(self.items[row]), look(self)
+        text, attributes, styles = Text(), split_attributes(self.items[row]), look(self)
         for at, room in self._placed(width):
             column = self._columns[at]
             content, kind = raw_cell(attributes.get(column.name), column.as_date)
