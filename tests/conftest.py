@@ -89,9 +89,17 @@ def dynamo(emulator_url):
 @pytest.fixture
 def proxy(emulator_url, environment, dynamo, monkeypatch):
     """dynamop talks to the proxy, while `dynamo` still reaches the emulator itself."""
-    with Proxy(emulator_url) as proxy:
+    with Proxy(emulator_url, adds_statements=not LOCAL_URL) as proxy:
         monkeypatch.setenv("AWS_ENDPOINT_URL", proxy.url)
         yield proxy
+
+
+@pytest.fixture(params=["statements", "single"])
+def carrier(request, proxy):
+    """Runs a test with each way of carrying conditional writes."""
+    if request.param == "single":
+        proxy.denied.add("BatchExecuteStatement")
+    return request.param
 
 
 @pytest.fixture

@@ -129,7 +129,7 @@ def test_each_table_uses_its_own_session(proxy, dynamo, stored):
     through(stored.name, "near").select().copy(to=through(other.name, "far"))
 
     assert other.count() == 40
-    assert {call.access_key for call in proxy.calls("BatchWriteItem")} == {"far"}
+    assert {call.access_key for call in proxy.writes()} == {"far"}
     assert {call.access_key for call in proxy.calls("Scan") if call.request["TableName"] == stored.name} == {
         "near"
     }

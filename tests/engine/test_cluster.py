@@ -14,7 +14,7 @@ import psutil
 import pytest
 from msgspec.structs import replace
 
-from dynamop.engine.cluster.backups import SharedJournal, Superseded
+from dynamop.engine.cluster.backups import Claim, SharedJournal, Superseded
 from dynamop.engine.cluster.shares import Shares
 from dynamop.engine.jobs.detached import start_detached
 from dynamop.engine.jobs.details import saved_items
@@ -127,7 +127,7 @@ def test_an_export_outlives_its_client(cluster, table, proxy):
 def test_a_delete_outlives_a_worker_and_its_client_and_is_undone_whole(
     cluster, table, proxy, storage, filter
 ):
-    before, operation = table.items(), "DeleteItem" if filter else "BatchWriteItem"
+    before, operation = table.items(), "BatchExecuteStatement"
     selection = ["--filter", filter] if filter else ["--all"]
     os.mkdir("not[a]pattern")
     flags = ["--force", "--cluster", cluster.address, "--shared", f"{storage}/not[a]pattern"]
@@ -155,7 +155,7 @@ def test_two_attempts_at_once_apply_an_update_once(cluster, table, proxy):
         client.kill()
         release.wait(100)
 
-    at_call(proxy, "UpdateItem", 5, hold)
+    at_call(proxy, "BatchExecuteStatement", 5, hold)
     try:
         assert command.finish(client).code == -signal.SIGKILL, client
         job = jobs.resume("last", started=lambda _: threading.Timer(3, release.set).start())
@@ -169,13 +169,20 @@ def test_two_attempts_at_once_apply_an_update_once(cluster, table, proxy):
 
 async def test_an_attempt_that_was_taken_over_may_send_nothing_more(tmp_path):
     shared, lines = Shelf(DISK, str(tmp_path / "shared")), [change(b'{"n":%d}' % n, None) for n in range(3)]
-    first = SharedJournal(tmp_path / "first", shared, 0, "first")
+
+    def journal(attempt):
+        (tmp_path / attempt).mkdir()
+        return SharedJournal(
+            Claim(tmp_path / attempt, shared, 0, attempt), tmp_path / attempt / "backup.jsonl"
+        )
+
+    first = journal("first")
     await first.record(lines[:1])
-    second = SharedJournal(tmp_path / "second", shared, 0, "second")
+    second = journal("second")
     with pytest.raises(Superseded):
         await first.record(lines[1:2])
     await second.record(lines[2:])
-    assert (tmp_path / "second").read_bytes() == lines[0] + lines[2]
+    assert second.path.read_bytes() == lines[0] + lines[2]
     first.close()
     second.close()
 
@@ -247,7 +254,7 @@ def test_a_local_cluster_is_private_and_stops_on_ctrl_c(table, proxy, home):
     before = table.items()
     flags = ["--all", "--force", "--cluster", "local", "--workers", "1", "--rate", "10"]
     client = command.start("delete", "-t", table, *flags)
-    wait_until(lambda: proxy.calls("BatchWriteItem") or client.poll() is not None)
+    wait_until(lambda: proxy.calls("BatchExecuteStatement") or client.poll() is not None)
     family = psutil.Process(client.pid).children(recursive=True)
     listening = [one for process in family for one in process.net_connections() if one.status == "LISTEN"]
     os.killpg(client.pid, signal.SIGINT)
@@ -295,8 +302,10 @@ def test_a_copy_makes_its_table_once_and_outlives_faults(cluster, table, dynamo,
         table=table.name, to=made, create=True, steps=ADD_ONE, cluster=cluster.address, shared="."
     )
     assert jobs.run(replace(spec, dry_run=True)).checkpoint.counts.written == len(IDS)
-    proxy.fail("throttle", "500", "lost", "unprocessed", share=0.1, operations=["Scan", "BatchWriteItem"])
-    at_call(proxy, "BatchWriteItem", 20, lambda call: cluster.kill(call.access_key))
+    proxy.fail(
+        "throttle", "500", "lost", "unprocessed", share=0.1, operations=["Scan", "BatchExecuteStatement"]
+    )
+    at_call(proxy, "BatchExecuteStatement", 20, lambda call: cluster.kill(call.access_key))
     job = jobs.run(spec)
     target = dynamo.adopt(made)
     assert target.column("n") == [1] * len(IDS) and len(proxy.calls("CreateTable")) == 1
@@ -311,7 +320,7 @@ def test_an_update_is_applied_once_though_workers_die(cluster, table, proxy):
 
     def after(call):
         if (
-            call.operation == "UpdateItem"
+            call.operation == "BatchExecuteStatement"
             and next(numbers) in (40, 300)
             and call.access_key in cluster.workers
         ):
@@ -355,7 +364,7 @@ def test_a_job_outlives_its_scheduler(cluster, table, proxy, tmp_path):
     (tmp_path / "other").mkdir()
     before = table.items()
     with Cluster(tmp_path / "other") as other:
-        at_call(proxy, "BatchWriteItem", 10, lambda _: other.scheduler.kill())
+        at_call(proxy, "BatchExecuteStatement", 10, lambda _: other.scheduler.kill())
         flags = ["--all", "--force", "--shared", ".", "--cluster", other.resize(1).address]
         assert "scheduler was lost" in command.run("delete", "-t", table, *flags, code=1).err
         assert "Cannot reach the cluster" in command.run("resume", "last", code=1).err
@@ -379,7 +388,7 @@ def test_tasks_that_outlive_their_client_stop(cluster, table, proxy, undoes_at_o
     before, of_dead_workers = table.items(), scratch_folders()
     flags = ["--all", "--force", "--cluster", cluster.address, "--shared", ".", "--rate", "4"]
     client = command.start("delete", "-t", table, *flags)
-    at_call(proxy, "BatchWriteItem", 4, lambda _: client.kill())
+    at_call(proxy, "BatchExecuteStatement", 4, lambda _: client.kill())
     assert command.finish(client).code == -signal.SIGKILL and scratch_folders() - of_dead_workers
     if undoes_at_once:
         jobs.undo(1)

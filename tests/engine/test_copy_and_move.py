@@ -1,6 +1,7 @@
 """copy, move and --create."""
 
 import os
+import shlex
 import signal
 import subprocess
 import sys
@@ -185,12 +186,10 @@ def test_inside_one_table_a_move_loses_nothing_to_an_equal_item(dynamo):
 
 
 @pytest.mark.parametrize("change", [{"n": 99}, {"added": True}])
-def test_an_item_that_changes_during_a_move_stays(change, dynamo, proxy):
+def test_an_item_that_changes_during_a_move_stays(change, dynamo, proxy, carrier):
     source, target = dynamo.table().put(*numbered(1)), dynamo.table()
     changed = numbered(1)[0] | change
-    proxy.after = lambda call: (
-        call.request.get("TableName") == target.name and call.operation == "PutItem" and source.put(changed)
-    )
+    proxy.after = lambda call: call.table == target.name and call.writes("put") and source.put(changed)
 
     job = jobs.run(between(MoveSpec, source, target, item_key=('{"id":"i000"}',)))
 
@@ -211,8 +210,8 @@ def test_through_faults(kind, dynamo, proxy, new_name):
 
 def killed(proxy, operation, nth, *arguments):
     process = command.start(*arguments, "--force")
-    proxy.after = lambda call: len(proxy.calls(operation)) >= nth and os.kill(process.pid, signal.SIGKILL)
-    command.wait_until(lambda: len(proxy.calls(operation)) >= nth)
+    proxy.after = lambda call: len(proxy.writes(operation)) >= nth and os.kill(process.pid, signal.SIGKILL)
+    command.wait_until(lambda: len(proxy.writes(operation)) >= nth)
     process.stderr.read()
     proxy.settle()
     proxy.after = None
@@ -222,17 +221,17 @@ def killed(proxy, operation, nth, *arguments):
 @pytest.mark.parametrize(
     ("action", "operation", "random"),
     [
-        ("copy", "BatchWriteItem", "stamp"),
-        ("copy", "BatchWriteItem", "id"),
-        ("move", "PutItem", "id"),
-        ("move", "DeleteItem", "stamp"),
+        ("copy", "put", "stamp"),
+        ("copy", "put", "id"),
+        ("move", "put", "id"),
+        ("move", "delete", "stamp"),
     ],
 )
 def test_a_killed_job_has_lost_nothing_and_resumes_exactly(action, operation, random, dynamo, proxy):
     source, target, proxy.page_items = dynamo.table().put(*numbered(40)), dynamo.table(), 10
     before = source.items()
     flags = ("-t", source, "--to", target, "--filter", "n >= 0", "--compute", f"{random}=str(uuid.uuid4())")
-    killed(proxy, operation, 2 if action == "copy" else 12, action, *flags)
+    killed(proxy, operation, 2, action, *flags)
     assert {*source.column("n"), *target.column("n")} == set(range(40))
 
     job = jobs.resume("last")
@@ -242,15 +241,31 @@ def test_a_killed_job_has_lost_nothing_and_resumes_exactly(action, operation, ra
     assert (source.items(), target.items()) == (before, [])
 
 
-@pytest.mark.parametrize("operation", ["PutItem", "DeleteItem"])
+@pytest.mark.parametrize("operation", ["put", "delete"])
 def test_a_killed_move_of_given_keys_to_random_ones_ends_with_each_item_once(operation, dynamo, proxy):
     table = dynamo.table().put(*numbered(8))
     keys = [f'--item-key={{"id":"{item["id"]}"}}' for item in numbered(8)]
+    proxy.denied.add("BatchExecuteStatement")
     killed(proxy, operation, 3, "move", "-t", table, "--to", table, *keys, "--compute", "id=uuid.uuid4().hex")
 
     counts = jobs.resume("last").checkpoint.counts
     assert sorted(table.column("n")) == list(range(8)) and {len(key) for key in table.column("id")} == {32}
     assert (counts.read, counts.written) == (8, 8)
+
+
+@pytest.mark.parametrize(
+    "flags", ["-i in --alias t --sql 'FROM t'", "-i in -i dynamodb:{other}", "-i in --no-backup"]
+)
+def test_a_killed_pipe_with_random_keys_leaves_one_item_for_each_record(flags, dynamo, proxy):
+    target, other = dynamo.table(), dynamo.table().put(*numbered(60)[40:])
+    jobs.write_lines("in", numbered(40 if "other" in flags else 60))
+    flags = shlex.split(flags.format(other=other))
+    random_key = ("--python", "item['id'] = uuid.uuid4().hex", "--rate", 80)
+    killed(proxy, "put", 5, "pipe", *flags, *random_key, "-o", f"dynamodb:{target}")
+
+    job = jobs.resume("last")
+
+    assert sorted(target.column("n")) == list(range(60)) and not (job.folder.path / "results.jsonl").exists()
 
 
 @pytest.mark.parametrize("key", ["uuid.uuid4().hex", "str(index)"])
@@ -263,7 +278,8 @@ def test_steps_that_make_keys_leave_one_copy_after_a_failure(key, reads_file, dy
         spec = between(CopySpec, dynamo.table().put(*items), target, steps)
 
     def deny_the_first(call):
-        proxy.denied = {"BatchWriteItem"} if proxy.calls("BatchWriteItem") == [call] else set()
+        proxy.denied = {"PutItem"} if proxy.calls("PutItem")[5:6] == [call] else set()
+        proxy.denied.add("BatchExecuteStatement")
 
     proxy.before, proxy.before_runs_alone = deny_the_first, True
     jobs.run(spec, state="failed")

@@ -104,7 +104,7 @@ def test_a_credential_process_runs_again_on_expiry_and_once_for_all_calls(table,
     profile(f"credential_process = {sys.executable} -S vault.py\n")
 
     def lock_the_vault(call):
-        if call.operation == "DeleteItem":
+        if call.writes():
             Path("keys.json").write_text("hush")
             expire(proxy, "PROCESS")
 

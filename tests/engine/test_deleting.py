@@ -30,17 +30,6 @@ def delete(table, reviewer=None, **options):
     return jobs.run(DeleteSpec(table=table.name, force=reviewer is None, **options), reviewer)
 
 
-def once(proxy, operations, act):
-    """Another writer acts just before the first such call reaches the table."""
-    acts = [act]
-
-    def before(call):
-        if call.operation in operations and acts:
-            acts.pop()()
-
-    proxy.before, proxy.before_runs_alone = before, True
-
-
 @pytest.mark.parametrize(
     ("options", "words"),
     [
@@ -84,14 +73,14 @@ def test_a_dry_run_writes_nothing(table, proxy):
 def test_every_item_is_in_the_backup_before_its_delete_is_sent(table, proxy, home):
     def before(call):
         if call.operation in WRITES:
-            number = "1" if call.operation == "DeleteItem" else "2"
+            number = str(len(backed_up) + 1)
             backed_up.append((home / "jobs" / number / "backup.jsonl").read_text().count("text "))
 
     backed_up, proxy.before = [], before
     delete(table, selection=Selection(filter="n < 2"))
     delete(table, selection=Selection(pk=("p",)))
 
-    assert backed_up == [2, 2, 4]
+    assert backed_up == [2, 4]
 
 
 @pytest.mark.parametrize(
@@ -123,8 +112,8 @@ def test_a_batch_is_backed_up_as_it_is_after_the_answer(table):
     assert table.items()[3] == item(3, body="edited")
 
 
-def test_what_a_conditional_delete_returns_supersedes_its_backup(table, proxy):
-    once(proxy, WRITES, lambda: table.put(item(3, body="edited")))
+def test_what_a_conditional_delete_returns_supersedes_its_backup(table, proxy, carrier):
+    jobs.once(proxy, lambda: table.put(item(3, body="edited")))
 
     job = delete(table, selection=OLD)
 
@@ -134,7 +123,7 @@ def test_what_a_conditional_delete_returns_supersedes_its_backup(table, proxy):
 
 
 @pytest.mark.parametrize("fault", ["lost", "500"])
-def test_a_delete_whose_reply_was_lost_is_counted_and_undone(table, proxy, fault):
+def test_a_delete_whose_reply_was_lost_is_counted_and_undone(table, proxy, carrier, fault):
     seen = set()
     proxy.before = lambda call: (
         call.operation in WRITES and call.body not in seen and (seen.add(call.body) or fault)
@@ -147,9 +136,9 @@ def test_a_delete_whose_reply_was_lost_is_counted_and_undone(table, proxy, fault
     assert table.items() == list(map(item, range(6)))
 
 
-def test_an_empty_reply_is_not_taken_for_a_delete(table, proxy):
+def test_an_empty_reply_is_not_taken_for_a_delete(table, proxy, carrier):
     replies = ["empty"] * 6
-    proxy.before = lambda call: call.operation == "DeleteItem" and replies and replies.pop()
+    proxy.before = lambda call: call.writes() and replies and replies.pop()
     proxy.before_runs_alone = True
 
     delete(table, selection=OLD)
@@ -172,12 +161,12 @@ def test_a_paced_delete_is_backed_up_only_just_ahead(dynamo, proxy):
     assert ahead[0] <= 40 and table.count() >= 260
 
 
-def test_undo_leaves_and_lists_what_others_wrote_even_at_the_last_moment(table, proxy):
+def test_undo_leaves_and_lists_what_others_wrote_even_at_the_last_moment(table, proxy, carrier):
     records = [item(n, state="new") for n in range(9)]
     job = jobs.run(ImportSpec(table=table.name, input=jobs.write_lines("in", records)))
     table.put(item(0, state="theirs"))
     late = [item(1, state="theirs"), item(2, state="new", added=1), item(7, state="new", added=1)]
-    once(proxy, WRITES, lambda: table.put(*late))
+    jobs.once(proxy, lambda: table.put(*late))
 
     undo = jobs.undo(job)
 
@@ -186,7 +175,7 @@ def test_undo_leaves_and_lists_what_others_wrote_even_at_the_last_moment(table, 
     assert sorted(listed) == [0, 1, 2, 7]
 
 
-def test_a_busy_writer_loses_nothing_to_a_delete_or_its_undo(dynamo, proxy):
+def test_a_busy_writer_loses_nothing_to_a_delete_or_its_undo(dynamo, proxy, carrier):
     table, rng, theirs = dynamo.table("pk", "n:N").put(*map(item, range(60))), random.Random(1), {}
 
     def write(call):

@@ -6,13 +6,15 @@ from dynamop.engine.specs import DeleteSpec, ExportSpec, ImportSpec
 from dynamop.model.selection import Selection
 from tests.support import jobs
 from tests.support.proxy import FAULTS
-from tests.support.scale import scaled
+from tests.support.scale import IS_LONG, scaled
 
 ITEMS = scaled(40, 300)
 
 
 @pytest.mark.parametrize("faults", [*zip(FAULTS), FAULTS], ids=[*FAULTS, "mixed"])
-def test_every_job_is_right_when_a_quarter_of_its_calls_fail(dynamo, proxy, monkeypatch, faults):
+def test_every_job_is_right_when_a_quarter_of_its_calls_fail(dynamo, proxy, monkeypatch, carrier, faults):
+    if carrier == "single" and faults != FAULTS and not IS_LONG:
+        pytest.skip("a long form")
     if "stall" in faults:
         monkeypatch.setenv("DYNAMOP_TIMEOUT", "0.4")
     old = [{"id": f"k{n:03}", "n": n, "v": "old"} for n in range(0, ITEMS, 2)]

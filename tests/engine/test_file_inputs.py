@@ -15,6 +15,7 @@ from dynamop.model.errors import DynamopError
 from tests.support import cli as command
 from tests.support import jobs
 from tests.support.files import save
+from tests.support.proxy import WRITES
 from tests.support.scale import scaled
 
 ROWS = int(os.environ.get("DYNAMOP_TEST_ROWS", scaled(2500, 100_000)))
@@ -79,7 +80,7 @@ def test_a_folder_imports_through_throttling_and_stops_and_is_undone(dynamo, pro
     table = dynamo.table("id", "n:N")
     for part in range(3):
         save(f"parts/{part}.csv", "id,n,part\n" + "".join(f"k,{part * 30 + n},{part}\n" for n in range(40)))
-    proxy.fail("throttle", "unprocessed", operations=["BatchWriteItem"])
+    proxy.fail("throttle", "unprocessed", operations=WRITES)
 
     job = jobs.run(ImportSpec(table=table.name, input="parts", limit=50), state="stopped")
     job = jobs.resume(jobs.resume(job, state="stopped"))
@@ -102,7 +103,7 @@ def test_a_folder_that_changed_is_not_resumed(dynamo):
 def test_a_large_csv_imports_through_throttling_and_ctrl_c_in_little_memory(dynamo, proxy):
     table, peaks = dynamo.table("id:N"), []
     save("in.csv", "id,zip,note\n" + "".join(f'{n},{n % 1000:05},"row, {n}"\n' for n in range(ROWS)))
-    proxy.fail("throttle", "unprocessed", share=scaled(0.05, 0.002), operations=["BatchWriteItem"])
+    proxy.fail("throttle", "unprocessed", share=scaled(0.05, 0.002), operations=WRITES)
 
     def watch(call):
         proxy.log.clear()

@@ -90,7 +90,7 @@ def test_what_is_already_there(dynamo, if_exists, stored, counts):
 
 def test_skip_keeps_an_item_that_appears_at_the_last_moment(dynamo, proxy):
     table = dynamo.table()
-    proxy.before = lambda call: call.operation == "PutItem" and table.put({"id": "a", "v": "theirs"})
+    proxy.before = lambda call: call.writes() and table.put({"id": "a", "v": "theirs"})
 
     job = import_(table, [{"id": "a", "v": "ours"}], if_exists="skip")
 
@@ -135,12 +135,8 @@ def test_without_a_backup_the_plan_says_so_and_undo_refuses(dynamo):
 def test_input_grouped_by_key_is_written_over_all_its_partitions(dynamo, proxy):
     import_(dynamo.table("pk", "sk:N"), [{"pk": f"p{n // 200}", "sk": n} for n in range(800)], rate="2000")
 
-    first = [
-        entry
-        for call in proxy.calls("BatchWriteItem")[:4]
-        for entry in call.request["RequestItems"].popitem()[1]
-    ]
-    assert len({entry["PutRequest"]["Item"]["pk"]["S"] for entry in first}) == 4
+    first = [statement for call in proxy.writes()[:4] for statement in call.request["Statements"]]
+    assert len({statement["Parameters"][0]["S"] for statement in first}) == 4
 
 
 def test_written_pages_are_freed_without_the_garbage_collector(dynamo):

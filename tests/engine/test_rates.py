@@ -50,7 +50,7 @@ def test_a_plan_estimates_and_a_job_reports(table, proxy, monkeypatch):
     monkeypatch.setattr(Endpoint, "at_aws", False)
     table.put(*({"id": str(n)} for n in range(30)))
     throttles = ["throttle"] * 2
-    proxy.before = lambda call: call.operation == "BatchWriteItem" and throttles and throttles.pop()
+    proxy.before = lambda call: call.writes() and throttles and throttles.pop()
 
     job = jobs.run(DeleteSpec(table=table.name, all=True, force=True, rate="1000"))
 

@@ -18,6 +18,7 @@ from dynamop.files.options import WriteOptions
 from dynamop.model.errors import DynamopError, UsageError
 from dynamop.model.selection import Selection
 from tests.support import jobs
+from tests.support.proxy import WRITES
 from tests.support.scale import scaled
 
 ITEMS = [{"pk": f"p{n % 5}", "n": n, "kind": "k"} for n in range(60)]
@@ -172,7 +173,7 @@ def test_a_stopped_job_can_be_undone_and_then_not_resumed(table):
 
 
 def test_a_job_that_is_denied_stops_and_resumes(table, proxy):
-    proxy.denied.add("BatchWriteItem")
+    proxy.denied.update(WRITES)
     job = jobs.run(DeleteSpec(table=table.name, all=True, force=True), state="failed")
     assert "dynamodb:BatchWriteItem is denied" in str(job.error)
 

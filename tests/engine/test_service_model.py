@@ -21,15 +21,19 @@ def test_requests_fit_the_service_model(dynamo, proxy):
     steps = (StepSpec("set", "x=1"), StepSpec("remove", "m"))
     jobs.undo(jobs.run(UpdateSpec(table=name, selection=queried, steps=steps, force=True)))
     jobs.run(DeleteSpec(table=name, selection=queried, force=True))
-    jobs.run(DeleteSpec(table=name, all=True, force=True))
+    proxy.denied.add("BatchExecuteStatement")
+    jobs.undo(jobs.run(UpdateSpec(table=name, selection=Selection(filter="sk = 5"), steps=steps, force=True)))
+    jobs.run(DeleteSpec(table=name, selection=Selection(filter="sk = 5"), force=True))
+    jobs.run(DeleteSpec(table=name, all=True, force=True, no_backup=True))
 
     model = botocore.session.Session().get_service_model("dynamodb")
     for call in proxy.log:
-        report = ParamValidator().validate(call.request, model.operation_model(call.operation).input_shape)
+        operation = model.operation_model(call.headers["x-amz-target"].split(".")[1])
+        report = ParamValidator().validate(call.request, operation.input_shape)
         assert not report.has_errors(), report.generate_report()
         for batch in call.request.get("RequestItems", {}).values():
             assert len(batch["Keys"]) <= 100 if call.operation == "BatchGetItem" else len(batch) <= 25
     assert {call.operation for call in proxy.log} >= {
         *("Scan", "Query", "BatchGetItem", "BatchWriteItem", "PutItem", "UpdateItem", "DeleteItem"),
-        *("CreateTable", "DescribeTable", "DescribeTimeToLive"),
+        *("BatchExecuteStatement", "CreateTable", "DescribeTable", "DescribeTimeToLive"),
     }

@@ -68,7 +68,7 @@ def test_a_signal_stops_an_export_with_a_true_cursor(table, home, held, number):
 
 
 def test_a_second_ctrl_c_exits_at_once_and_the_job_resumes(table, proxy, home):
-    proxy.before = lambda call: call.operation == "BatchWriteItem" and "stall"
+    proxy.before = lambda call: call.writes() and "stall"
     process = start("delete", "-t", table, "--pk", "p", "--force")
     wait_until(lambda: table.count() == 0)
 

@@ -54,7 +54,7 @@ def test_a_merge_sets_only_what_it_is_given_and_is_undone(table):
 
 def test_a_merge_leaves_what_someone_wrote_meanwhile(table, proxy):
     theirs = {"sku": "a", "price": 9}
-    proxy.before = lambda call: table.put(theirs) and None if call.operation == "UpdateItem" else None
+    proxy.before = lambda call: table.put(theirs) and None if call.writes() else None
     job = jobs.run(sheet(table, "sku,price\na,5\n", if_exists="merge"))
     assert table.items()[0] == theirs and "someone wrote" in causes(job)[0]
 

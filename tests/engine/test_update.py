@@ -172,7 +172,7 @@ def test_now_is_fixed_for_a_job_and_new_for_each_run_of_its_file(table, monkeypa
     assert table.column("until") == [None] * 2 + [start + 3605] * 4
 
 
-def test_through_faults_each_item_changes_once(table, proxy):
+def test_through_faults_each_item_changes_once(table, proxy, carrier):
     numbered(table, 50)
     proxy.fail("throttle", "500", "lost", "junk", "checksum", share=0.3)
     job = jobs.run(update(table, INCREMENT))
@@ -184,7 +184,7 @@ def test_after_a_kill_each_item_changes_once(selection, table, proxy):
     numbered(table, 40)
     proxy.page_items = 10
     process = command.start("update", "-t", table, "--filter", selection, *INCREMENT.split(), "--force")
-    proxy.after = lambda call: len(proxy.calls("UpdateItem")) >= 5 and os.kill(process.pid, signal.SIGKILL)
+    proxy.after = lambda call: len(proxy.writes()) >= 2 and os.kill(process.pid, signal.SIGKILL)
     process.stderr.read()
     proxy.settle()
     proxy.after = None

@@ -71,6 +71,21 @@ def stopper(job):
     return lambda: loop.call_soon_threadsafe(job.stop)
 
 
+def once(proxy, act):
+    """Another writer acts just before the first write reaches the table."""
+    acts = [act]
+
+    def before(call):
+        if call.writes() and acts:
+            acts.pop()()
+
+    proxy.before, proxy.before_runs_alone = before, True
+
+
+def changed_keys(job):
+    return sorted(read_lines(job.folder.changed_path), key=str)
+
+
 class Answers(Reviewer):
     """Decides pages in turn. An answer is a choice, a Decision, or a function of the page that gives one."""
 

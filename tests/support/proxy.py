@@ -6,7 +6,12 @@
     proxy.before = lambda call: ...                 # may return a fault, "invalid" or "empty"
     proxy.after = lambda call: ...                  # once the emulator has answered, before the client knows
     proxy.calls("BatchWriteItem")                   # the log
+    proxy.writes("delete")                          # of either carrier; also "put" and "update"
+    proxy.statement_error = lambda statement: ...   # may return a code, to answer in its place inside a 200
     proxy.page_items = 10                           # short pages, as from a large table
+
+Statements are denied by their IAM actions, such as PartiQLDelete. The statement with which a job tries the
+endpoint is logged as the operation "Probe".
 
 A "stall" lasts until the client hangs up, so set DYNAMOP_TIMEOUT to something short.
 """
@@ -23,8 +28,24 @@ from dataclasses import dataclass
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from urllib.parse import urlsplit
 
+from tests.support.statements import carry_out, table_of
+
 FAULTS = ("unprocessed", "throttle", "500", "lost", "junk", "checksum", "stall")
-WRITES = ("BatchWriteItem", "PutItem", "UpdateItem", "DeleteItem")
+WRITES = ("BatchExecuteStatement", "BatchWriteItem", "PutItem", "UpdateItem", "DeleteItem")
+PARTIQL = {"INSERT": "PartiQLInsert", "UPDATE": "PartiQLUpdate", "DELETE": "PartiQLDelete"}
+_KINDS = {"PutItem": "put", "PartiQLInsert": "put", "BatchWriteItem": "put"}
+_KINDS |= {
+    "UpdateItem": "update",
+    "PartiQLUpdate": "update",
+    "DeleteItem": "delete",
+    "PartiQLDelete": "delete",
+}
+_STATEMENT_ERRORS = (
+    "ThrottlingError",
+    "ProvisionedThroughputExceeded",
+    "TransactionConflict",
+    "InternalServerError",
+)
 _JUNK = (b"<html>Sign in to the Wi-Fi</html>", b"{}", b"", b'{"Items":[', b"[]", b"\xff\xfe")
 
 
@@ -35,6 +56,29 @@ class Call:
     headers: dict
     body: bytes
     fault: str | None = None
+
+    @property
+    def actions(self):
+        """What IAM must allow."""
+        if self.operation == "BatchExecuteStatement":
+            return {PARTIQL[statement["Statement"][:6]] for statement in self.request["Statements"]}
+        return {self.operation}
+
+    @property
+    def table(self):
+        statements, items = self.request.get("Statements"), self.request.get("RequestItems")
+        return (
+            table_of(statements[0])
+            if statements
+            else next(iter(items))
+            if items
+            else self.request.get("TableName")
+        )
+
+    def writes(self, *kinds):
+        return any(
+            action in _KINDS and _KINDS[action] in (kinds or _KINDS.values()) for action in self.actions
+        )
 
     @property
     def access_key(self):
@@ -48,8 +92,9 @@ def _refusal(code, message, status=400):
 
 
 class Proxy:
-    def __init__(self, upstream, tls=None):
-        """`tls` is a server's SSLContext."""
+    def __init__(self, upstream, tls=None, adds_statements=False):
+        """`tls` is a server's SSLContext. `adds_statements` is for an emulator that lacks them."""
+        self.adds_statements, self.statement_error, self._key_names = adds_statements, None, {}
         self.upstream = urlsplit(upstream).netloc
         self.log, self.denied, self.expired = [], set(), False
         self.before = self.after = self.page_items = None
@@ -82,6 +127,9 @@ class Proxy:
 
     def calls(self, *operations):
         return [call for call in self.log if call.operation in operations]
+
+    def writes(self, *kinds):
+        return [call for call in self.log if call.writes(*kinds)]
 
     def settle(self):
         """Wait until the emulator has answered all that was sent, as after killing a client."""
@@ -118,7 +166,7 @@ class Proxy:
                 call.fault = self._random.choice(self._faults) if fails else None
             if self.expired is True or (self.expired and call.access_key in self.expired):
                 return _refusal("ExpiredTokenException", "The security token in the request is expired")
-            if call.operation in self.denied:
+            if call.headers["x-amz-target"].split(".")[1] in self.denied:
                 return _refusal("AccessDeniedException", "User: test is not authorized to do that")
             if call.fault == "throttle":
                 return _refusal("ProvisionedThroughputExceededException", "Too many requests")
@@ -129,20 +177,65 @@ class Proxy:
                 failure = 200, self._random.choice(_JUNK)
             if call.fault in ("500", "junk") and self._random.random() < 0.5:  # The others are done first.
                 return failure
-            status, body = self._partly(call) if call.fault == "unprocessed" else self._forward(call)
+            if "Statements" in call.request:
+                status, body = self._statements(call)
+            else:
+                status, body = self._partly(call) if call.fault == "unprocessed" else self._forward(call)
             if self.after:
                 self.after(call)
             return failure if call.fault in ("500", "junk") else (status, body)
 
-    def _forward(self, call, request=None):
+    def _forward(self, call, request=None, operation=None):
         if self.page_items and call.operation in ("Scan", "Query"):
             limit = min(self.page_items, call.request.get("Limit", self.page_items))
             request = call.request | {"Limit": limit}
         headers = {name: call.headers[name] for name in ("authorization", "content-type", "x-amz-target")}
+        headers |= {"x-amz-target": f"DynamoDB_20120810.{operation}"} if operation else {}
         with contextlib.closing(http.client.HTTPConnection(self.upstream)) as upstream:
             upstream.request("POST", "/", json.dumps(request).encode() if request else call.body, headers)
             reply = upstream.getresponse()
             return reply.status, reply.read()
+
+    def _statements(self, call):
+        """With a fault, some statements fail alone, and a reply is lost when only some were carried out."""
+        errors, taken = {}, []
+        for at, statement in enumerate(call.request["Statements"]):
+            code = (
+                self.statement_error(statement)
+                if self.statement_error and call.operation != "Probe"
+                else None
+            )
+            if PARTIQL[statement["Statement"][:6]] in self.denied:
+                code = "AccessDenied"
+            elif (
+                call.fault in ("unprocessed", "lost")
+                and call.operation != "Probe"
+                and self._random.random() < 0.3
+            ):
+                code = self._random.choice(_STATEMENT_ERRORS)
+            if code:
+                errors[at] = {"Error": {"Code": code, "Message": "As the proxy was told"}}
+            if not code or (code == "InternalServerError" and self._random.random() < 0.5):
+                taken.append(at)
+        sent = [call.request["Statements"][at] for at in taken]
+        if self.adds_statements or not sent:
+            status, reply = 200, {"Responses": [self._carry_out(call, statement) for statement in sent]}
+        else:
+            status, body = self._forward(call, call.request | {"Statements": sent})
+            if status != 200:
+                return status, body
+            reply = json.loads(body)
+        answers = dict(zip(taken, reply["Responses"], strict=True)) | errors
+        return status, json.dumps(reply | {"Responses": [answers[at] for at in sorted(answers)]}).encode()
+
+    def _carry_out(self, call, statement):
+        def ask(operation, request):
+            return json.loads(self._forward(call, request, operation)[1])
+
+        if (table := table_of(statement)) not in self._key_names:
+            keys = ask("DescribeTable", {"TableName": table})["Table"]["KeySchema"]
+            self._key_names[table] = [key["AttributeName"] for key in keys]
+        return carry_out(statement, self._key_names[table], ask)
 
     def _partly(self, call):
         """Hand some of a batch back, always its fifth, tenth and so on, and perhaps all."""
@@ -185,6 +278,8 @@ class _Handler(BaseHTTPRequestHandler):
         sent = self.rfile.read(int(self.headers["Content-Length"]))
         headers = {name.lower(): value for name, value in self.headers.items()}
         call = Call(headers["x-amz-target"].split(".")[1], json.loads(sent), headers, sent)
+        if "Statements" in call.request and "ReturnConsumedCapacity" not in call.request:
+            call.operation = "Probe"
         status, body = self.server.proxy.answer(call)
         if call.fault in ("lost", "stall"):
             if call.fault == "stall":

@@ -9,12 +9,12 @@ import pytest
 
 from dynamop.engine.jobs.details import job_data, job_facts
 from dynamop.engine.jobs.store import JobStore
+from tests.conftest import LOCAL_URL
 from tests.engine.stored.cases import CASES, NEW
 from tests.engine.stored.recording import HERE, s3, unpack
 from tests.support import jobs
 from tests.support.files import read
 from tests.support.s3 import s3_server
-from tests.support.scale import IS_LONG
 
 RECORDINGS = {f"{path.parent.name}/{path.stem}": path for path in sorted(HERE.glob("*/*.json"))}
 
@@ -49,8 +49,8 @@ def held_by(output, s3_url):
 @pytest.mark.parametrize("name", RECORDINGS)
 def test_a_stored_job_is_finished_and_undone(name, restore, home):
     path, case = RECORDINGS[name], CASES[RECORDINGS[name].stem]
-    if path.stem == "cluster" and not IS_LONG:
-        pytest.skip("a long form")
+    if path.stem == "cluster" and LOCAL_URL:
+        pytest.skip("its cursors are of moto's segments")
     (a, b), s3_url = restore(path)
     folder = JobStore(home / "jobs").find("last")
     assert dict(job_facts(folder))["Command"].startswith("dynamop ")

@@ -71,6 +71,7 @@ class Result:
     rejected: int
     warnings: list[str] = field(repr=False)
     rejects_path: Path | None = field(repr=False)
+    changed_path: Path | None = field(repr=False)  # The keys of items left because someone else changed them.
     _undo: Callable[[], "Result"] = field(repr=False, compare=False)
 
     def undo(self) -> "Result":
@@ -180,6 +181,7 @@ def run(
         rejected=counts.rejected,
         warnings=[in_python_words(warning) for warning in job.plan.warnings],
         rejects_path=folder.rejects_path if counts.rejected else None,
+        changed_path=folder.changed_path if counts.changed else None,
         _undo=partial(run, UndoSpec, changed or links, job=folder.id or 0),
     )
     if counts.rejected:

@@ -64,6 +64,10 @@ def move_command(**given: Any) -> int:
 
 @click.command("update", cls=steps.SteppedCommand)
 @_items
+@flags.value(
+    "-i", "--input", metavar="FILE", type=click.Path(), help="The keys of the items, in place of a selection."
+)
+@flags.reading
 @steps.options
 @review
 @flags.cluster

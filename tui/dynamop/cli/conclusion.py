@@ -43,9 +43,9 @@ def _summarise(job: Job) -> None:
     if job.run.preview and plan.tables and plan.spec.command != "import":
         schema, width = plan.tables[0].schema, ProgressLine.width()
         if plan.spec.command == "update":
-            from dynamop.engine.jobs.history import Change
+            from dynamop.engine.jobs.history import Line
 
-            changes = map(Change.parse, job.run.preview)
+            changes = map(Line.parse, job.run.preview)
             say(show_changes([(it.old or b"{}", it.new or b"{}") for it in changes], schema, width))
         else:
             say(show_items(job.run.preview, schema, width, filtered_names(plan)))
@@ -54,6 +54,8 @@ def _summarise(job: Job) -> None:
         label = f"Job {folder.id}, {plan.title}," if folder.id else plan.title[:1].upper() + plan.title[1:]
         say(f"{label} {words}: {report.outcome(folder.record, checkpoint)}.")
         say("\n".join([f"Took {report.consumption(checkpoint)}.", *report.remarks(checkpoint)]))
+        if checkpoint.usage.carrier == "single":
+            say(f"It wrote {report.carrier(checkpoint)}.")
 
 
 def _list_rejects(job: Job) -> None:
@@ -61,6 +63,8 @@ def _list_rejects(job: Job) -> None:
         for reject in read_rejects(job.folder.rejects_path, _REJECTS_PRINTED):
             say(f"  {reject.described(job.plan.tables[0].schema.key_names if job.plan.tables else ())}")
         say(f"{f'All {rejected:,} are' if rejected > 1 else 'It is'} in {job.folder.rejects_path}")
+    if changed := report.changed_keys(job.folder, job.checkpoint):
+        say(changed)
 
 
 def _offer_next_steps(job: Job, is_silent: bool) -> None:

@@ -1,5 +1,7 @@
 """What DynamoDB's error replies mean: retry, slow down, reject one item, or stop."""
 
+import math
+from dataclasses import dataclass
 from typing import Any
 
 import orjson
@@ -27,11 +29,19 @@ class NoSuchTable(DynamopError):
 
 
 class ConditionFailed(Exception):
-    """`current` is the item as it now is. After a lost reply, our own first attempt may be the cause."""
+    """`current` is the item as it now is."""
 
-    def __init__(self, current: Item | None, after_lost_reply: bool) -> None:
+    def __init__(self, current: Item | None) -> None:
         super().__init__()
-        self.current, self.after_lost_reply = current, after_lost_reply
+        self.current = current
+
+
+@dataclass(slots=True)
+class Attempts:
+    """What the transport learns while it repeats one call, however the call ends."""
+
+    most_lost: float = math.inf  # It gives up after this many attempts with an unknown outcome.
+    may_have_applied: bool = False
 
 
 class Refusal:
@@ -49,10 +59,10 @@ class Refusal:
     def is_throttle(self) -> bool:
         return self.code in THROTTLES or self.status == 429
 
-    def error(self, operation: str, table: str | None, where: str, after_lost_reply: bool) -> Exception:
+    def error(self, operation: str, table: str | None, where: str) -> Exception:
         target = f" on {table}" if table else ""
         if self.code == "ConditionalCheckFailedException":
-            return ConditionFailed(self.reply.get("Item"), after_lost_reply)
+            return ConditionFailed(self.reply.get("Item"))
         if self.code in _INVALID or self.status == 413:
             return Invalid(f"DynamoDB refused {operation}{target}", self.message, "Correct the request")
         if self.code == "ResourceNotFoundException":

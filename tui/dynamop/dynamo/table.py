@@ -9,7 +9,8 @@ import orjson
 from msgspec import Raw, Struct
 
 from dynamop.dynamo.pacing import Pacer
-from dynamop.dynamo.refusals import ConditionFailed, Invalid
+from dynamop.dynamo.refusals import Attempts, ConditionFailed
+from dynamop.model.changes import Change
 from dynamop.model.errors import DynamopError
 from dynamop.model.keys import Key, KeyReader, encode_key, partition_of
 from dynamop.model.schema import Capacity, Schema
@@ -20,8 +21,7 @@ from dynamop.model.values import Item
 if TYPE_CHECKING:  # It loads botocore, which a job without a table does not need.
     from dynamop.dynamo.transport import Transport
 
-_BATCH_WRITES, _BATCH_READS = 25, 100
-_BATCH_BYTES = 1_000_000  # Far below the 16 MB limit, so that requests in flight stay small.
+_BATCH_READS = 100
 _FRUITLESS_ROUNDS = 600  # Each waits up to a second.
 _METERED = b'"ReturnConsumedCapacity":"TOTAL"'
 
@@ -30,7 +30,7 @@ class _Consumed(Struct):
     CapacityUnits: float = 0
 
 
-class _Reply(Struct, kw_only=True):
+class MeteredReply(Struct, kw_only=True):
     ConsumedCapacity: _Consumed | list[_Consumed] | None = None
 
     def units(self, estimate: float) -> float:
@@ -40,7 +40,7 @@ class _Reply(Struct, kw_only=True):
         return consumed[0].CapacityUnits if isinstance(consumed, list) else consumed.CapacityUnits
 
 
-class PageReply(_Reply):
+class PageReply(MeteredReply):
     Count: int
     ScannedCount: int = 0
     Items: list[Raw] = []
@@ -51,38 +51,21 @@ class _Unprocessed(Struct):
     Keys: list[Raw] = []
 
 
-class _GetReply(_Reply):
+class _GetReply(MeteredReply):
     Responses: dict[str, list[Raw]]
     UnprocessedKeys: dict[str, _Unprocessed] = {}
 
 
-class _BatchReply(_Reply):
-    UnprocessedItems: dict[str, list[Raw]]
+R = TypeVar("R", bound=MeteredReply)
 
 
-class _WriteReply(_Reply):
-    Attributes: Raw = Raw()
-
-    def __post_init__(self) -> None:
-        if not (self.Attributes or self.ConsumedCapacity):  # Or a stray `{}` would pass for a write.
-            raise ValueError("no write's reply is empty")
-
-
-R = TypeVar("R", bound=_Reply)
-
-
-def _decoder(kind: type[R]) -> Callable[[bytes], R]:
+def reply_decoder(kind: type[R]) -> Callable[[bytes], R]:
     decode = msgspec.json.Decoder(kind).decode
     # Items are stored one to a line, and in JSON a raw line break is only ever spacing.
     return lambda body: decode(body.replace(b"\n", b" ") if b"\n" in body else body)
 
 
-_page, _got, _batched, _written = (
-    _decoder(PageReply),
-    _decoder(_GetReply),
-    _decoder(_BatchReply),
-    _decoder(_WriteReply),
-)
+_page, _got = reply_decoder(PageReply), reply_decoder(_GetReply)
 
 
 class Table:
@@ -95,7 +78,7 @@ class Table:
         # A throttled global index throttles the table's writes.
         writes = min(index.capacity.write for index in (schema.primary, *schema.indexes))
         self.pacer = Pacer(Capacity(schema.primary.capacity.read, writes))
-        self._name = orjson.dumps(self.name)
+        self.json_name = orjson.dumps(self.name)
         self._units_per_write = 1.0
         self._units_per_page = 128.0
 
@@ -105,7 +88,12 @@ class Table:
         return primary.size_bytes / primary.item_count if primary.item_count and primary.size_bytes else 1000
 
     async def _call(
-        self, operation: str, body: bytes, decode: Callable[[bytes], R], estimate: dict[Hashable, float]
+        self,
+        operation: str,
+        body: bytes,
+        decode: Callable[[bytes], R],
+        estimate: dict[Hashable, float],
+        attempts: Attempts | None = None,
     ) -> R:
         reading = operation in ("Scan", "Query", "BatchGetItem")
         allowance = self.pacer.reads if reading else self.pacer.writes
@@ -114,7 +102,7 @@ class Table:
             await allowance.take(estimate)
         units = sum(estimate.values())
         try:
-            reply = await self.transport.call(operation, body, decode, self.name, self.usage)
+            reply = await self.transport.call(operation, body, decode, self.name, self.usage, attempts)
         except ConditionFailed:
             self.usage.write_units += units  # A failed condition is charged too.
             raise
@@ -166,7 +154,7 @@ class Table:
         async def get(batch: list[Key]) -> None:
             fruitless = 0
             while True:
-                wanted = b'{%b:{"ConsistentRead":true,"Keys":%b}}' % (self._name, encode_key(batch))
+                wanted = b'{%b:{"ConsistentRead":true,"Keys":%b}}' % (self.json_name, encode_key(batch))
                 body = b'{"RequestItems":%b,%b}' % (wanted, _METERED)
                 reply = await self._call("BatchGetItem", body, _got, self._by_partition(batch, each))
                 items = [bytes(item) for items in reply.Responses.values() for item in items]
@@ -177,84 +165,44 @@ class Table:
                 if not batch:
                     return
                 fruitless = 0 if items else fruitless + 1
-                await self._after_unprocessed(fruitless)
+                self.was_throttled()
+                await self.wait_to_resend(fruitless)
 
         distinct = list(dict.fromkeys(keys))
         starts = range(0, len(distinct), _BATCH_READS)
         await for_each((distinct[start : start + _BATCH_READS] for start in starts), get)
         return found
 
-    async def put_many(self, keys: list[Key], items: list[bytes]) -> dict[Key, str]:
-        """Write items with distinct keys. Returns why DynamoDB refused any."""
-        return await self._write_many(keys, items, b'{"PutRequest":{"Item":')
+    async def write(
+        self,
+        operation: str,
+        fields: bytes,
+        decode: Callable[[bytes], R],
+        changes: Sequence[Change],
+        attempts: Attempts,
+    ) -> R:
+        """For the writer's carriers. `fields` are the request's own JSON members."""
+        named = b"" if operation.startswith("Batch") else b'"TableName":%b,' % self.json_name
+        estimate = self._by_partition([change.key for change in changes], self._units_per_write)
+        reply = await self._call(
+            operation, b"{%b%b,%b}" % (named, fields, _METERED), decode, estimate, attempts
+        )
+        self._units_per_write = max(1, reply.units(len(changes)) / len(changes))
+        return reply
 
-    async def delete_many(self, keys: list[Key]) -> dict[Key, str]:
-        return await self._write_many(keys, list(map(encode_key, keys)), b'{"DeleteRequest":{"Key":')
+    def was_throttled(self) -> None:
+        """Part of a batch came back unprocessed."""
+        self.usage.throttled += 1
+        self.transport.gate.throttled()
 
-    async def _write_many(self, keys: list[Key], bodies: list[bytes], opening: bytes) -> dict[Key, str]:
-        refused: dict[Key, str] = {}
-        await self._write_dealt(keys, bodies, opening, math.ceil(len(keys) / _BATCH_WRITES), refused)
-        return refused
-
-    async def _write_dealt(
-        self, keys: list[Key], bodies: list[bytes], opening: bytes, batches: int, refused: dict[Key, str]
-    ) -> None:
-        """Each batch takes every nth item, so neighbours, which often share a partition, go separately."""
-
-        # It must not call itself: that cycle would hold each page until a rare full collection.
-        async def write(start: int) -> None:
-            batch_keys, batch = keys[start::batches], bodies[start::batches]
-            if len(batch) == 1 or sum(map(len, batch)) <= _BATCH_BYTES:
-                try:
-                    return await self._write_batch(
-                        batch_keys, opening + (b"}}," + opening).join(batch) + b"}}"
-                    )
-                except Invalid as error:
-                    if len(batch) == 1:
-                        refused[batch_keys[0]] = f"DynamoDB refused it: {error.cause}"
-                        return None
-            # One bad item fails its whole batch, so halve the batch until that item stands alone.
-            return await self._write_dealt(batch_keys, batch, opening, 2, refused)
-
-        await for_each(range(batches), write)
-
-    async def _write_batch(self, keys: list[Key], requests: bytes) -> None:
-        fruitless = 0
-        while True:
-            body = b'{"RequestItems":{%b:[%b]},%b}' % (self._name, requests, _METERED)
-            estimate = self._by_partition(keys, self._units_per_write)
-            reply = await self._call("BatchWriteItem", body, _batched, estimate)
-            left = [request for requests in reply.UnprocessedItems.values() for request in requests]
-            if not left:
-                self._units_per_write = max(1, reply.units(len(keys)) / len(keys))
-                return
-            fruitless = 0 if len(left) < len(keys) else fruitless + 1
-            keys, requests = keys[: len(left)], b",".join(left)  # The keys only steer the pacing.
-            await self._after_unprocessed(fruitless)
-
-    async def _after_unprocessed(self, fruitless: int) -> None:
+    async def wait_to_resend(self, fruitless: int) -> None:
+        """`fruitless` is how many requests in a row have come back with nothing done."""
         if fruitless > _FRUITLESS_ROUNDS:
             raise DynamopError(
                 f"{self.name} takes no more requests",
                 "DynamoDB keeps handing them back unprocessed",
                 "Raise its capacity, or wait",
             )
-        self.usage.throttled += 1
-        self.transport.gate.throttled()
         from dynamop.dynamo.transport import back_off
 
         await back_off(fruitless)
-
-    async def write_one(self, operation: str, key: Key, fields: bytes) -> bytes | None:
-        """A conditional PutItem, UpdateItem or DeleteItem. Returns the item that was there.
-
-        `fields` are the request's own JSON members. Raises ConditionFailed.
-        """
-        body = (
-            b'{"TableName":%b,%b,"ReturnValues":"ALL_OLD","ReturnValuesOnConditionCheckFailure":"ALL_OLD",%b}'
-            % (self._name, fields, _METERED)
-        )
-        reply = await self._call(operation, body, _written, {partition_of(key): self._units_per_write})
-        self._units_per_write = max(1, reply.units(1))
-        old = bytes(reply.Attributes)
-        return old if len(old) > 4 else None

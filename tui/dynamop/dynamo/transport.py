@@ -13,7 +13,7 @@ import msgspec
 from dynamop.dynamo.credentials import Account, Endpoint
 from dynamop.dynamo.gate import Gate
 from dynamop.dynamo.http import Http, NoReply
-from dynamop.dynamo.refusals import CONFLICTS, EXPIRIES, Refusal
+from dynamop.dynamo.refusals import CONFLICTS, EXPIRIES, Attempts, Refusal
 from dynamop.dynamo.signing import Signer
 from dynamop.model.errors import DynamopError, NotConnected, UsageError
 from dynamop.model.usage import Usage
@@ -71,13 +71,14 @@ class Transport:
         decode: Callable[[bytes], Reply],
         table: str | None = None,
         usage: Usage | None = None,
+        attempts: Attempts | None = None,
     ) -> Reply:
         """`decode` must refuse a body that lacks what the operation always returns."""
         if operation not in _READS:
             self.check_writable()
-        usage = usage or Usage()
+        usage, attempts = usage or Usage(), attempts or Attempts()
         silence = min(self._silence, 4) if operation in _LOOK_UPS else self._silence
-        failing_since, attempt, lost_reply, renewed = 0.0, 0, False, False
+        failing_since, attempt, lost, renewed = 0.0, 0, 0, False
         while True:
             signer = await self._current_signer()
             patience = min(self.patience, 6) if operation in _LOOK_UPS else self.patience
@@ -94,9 +95,9 @@ class Transport:
                 refusal = Refusal(status, reply)
                 trouble = refusal.message
             except (msgspec.DecodeError, UnicodeError):
-                refusal, trouble, lost_reply = None, "its reply is not DynamoDB's", True
+                refusal, trouble, lost = None, "its reply is not DynamoDB's", lost + 1
             except NoReply as error:
-                refusal, trouble, lost_reply = None, str(error), lost_reply or error.was_sent
+                refusal, trouble, lost = None, str(error), lost + error.was_sent
                 if not (error.was_sent or self._has_answered):
                     patience = 0.3  # The address is most likely wrong.
             finally:
@@ -109,16 +110,18 @@ class Transport:
                 patience *= 10
             elif refusal.status >= 500 or refusal.status == HTTPStatus.REQUEST_TIMEOUT:
                 usage.retried += 1
-                lost_reply = True
+                lost += 1
             elif refusal.code in EXPIRIES:
                 if renewed:
                     raise self.account.expired()
                 renewed = True
                 await self._current_signer(refused=signer)
             else:
-                raise refusal.error(operation, table, self.where, lost_reply)
+                raise refusal.error(operation, table, self.where)
             failing_since = failing_since or began
-            if time.monotonic() - failing_since > patience and (attempt or not self._has_answered):
+            attempts.may_have_applied = lost > 0
+            is_late = time.monotonic() - failing_since > patience and (attempt or not self._has_answered)
+            if is_late or lost >= attempts.most_lost:
                 raise DynamopError(
                     f"Cannot reach DynamoDB at {self.where}"
                     if refusal is None

@@ -1,11 +1,9 @@
 """Two sets of items, kept on disk in the job's folder, and the differences between them."""
 
 import asyncio
-import hashlib
 import sqlite3
 from collections.abc import Iterator
 from contextlib import contextmanager
-from decimal import Decimal
 from pathlib import Path
 from typing import Any
 
@@ -16,7 +14,7 @@ from dynamop.engine.page import Counts, Page
 from dynamop.engine.pipeline import Pages, Sink, Source
 from dynamop.engine.run import Run
 from dynamop.model.errors import DynamopError
-from dynamop.model.values import Value, changed_names, split_attributes
+from dynamop.model.values import changed_names, fingerprint, split_attributes
 
 _PAGE_BYTES = 1_000_000
 _BY_KEY = """
@@ -25,18 +23,6 @@ SELECT key, count(*) - count(DISTINCT side),
 FROM item INDEXED BY by_key WHERE key > ? GROUP BY key ORDER BY key
 """
 Pair = tuple[bytes, bytes | None, bytes | None, int]  # A key, its last item on each side, and how many more.
-
-
-def _canonical(value: Value) -> Any:
-    """The same for values that DynamoDB takes as equal, in every process."""
-    ((kind, body),) = value.items()
-    if kind == "M":
-        return kind, sorted((name, _canonical(child)) for name, child in body.items())
-    if kind in ("SS", "NS", "BS"):
-        return kind, sorted(_canonical({kind[0]: member}) for member in body)
-    if kind == "N":
-        return kind, str(Decimal(body).as_integer_ratio())
-    return kind, list(map(_canonical, body)) if kind == "L" else body
 
 
 class Comparison:
@@ -58,10 +44,8 @@ class Comparison:
     def key(self, item: bytes) -> bytes:
         """Raises KeyError."""
         values = split_attributes(item)
-        named = [
-            (name, _canonical(msgspec.json.decode(values[name]))) for name in self.key_names or sorted(values)
-        ]
-        return hashlib.blake2b(orjson.dumps(named), digest_size=16).digest()
+        names = self.key_names or values
+        return fingerprint({name: msgspec.json.decode(values[name]) for name in names}, self.key_names)
 
     def add(self, rows: list[tuple[bytes, int, bytes]]) -> None:
         """A key's last row stands, so a page that is added again after a kill does no harm."""

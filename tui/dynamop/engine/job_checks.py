@@ -4,7 +4,7 @@ from dynamop.engine.changing import check_all_is_meant
 from dynamop.engine.commands.update_ import check_has_steps
 from dynamop.engine.inputs import check_one_way_to_select
 from dynamop.engine.plan import check_common_flags
-from dynamop.engine.specs import DeleteSpec, MoveSpec, ReviewedSpec, Spec, UpdateSpec
+from dynamop.engine.specs import MoveSpec, ReviewedSpec, Spec, UpdateSpec
 from dynamop.engine.steps.edits import edit_all
 from dynamop.engine.steps.hosts import language
 from dynamop.engine.steps.setup import stages_of
@@ -17,7 +17,7 @@ def check_could_run(spec: Spec) -> None:
         if (selection := getattr(end, "selection", None)) and selection.filter:
             parse_filter(selection.filter, selection.values)
     if isinstance(spec, ReviewedSpec | MoveSpec):
-        keys = spec.input if isinstance(spec, DeleteSpec) else None
+        keys = spec.input if isinstance(spec, ReviewedSpec) else None
         check_one_way_to_select(spec.selection, input=keys, item_key=spec.item_key)
         check_all_is_meant(spec, bool(keys or spec.item_key))
     steps = getattr(spec, "steps", ())

@@ -1,13 +1,14 @@
 """Keys of a page's items, and the order in which pages that share a key reach a table."""
 
 import asyncio
+import sqlite3
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 
 from dynamop.dynamo.table import Table
 from dynamop.engine.page import Page, Skip
 from dynamop.model.errors import BadItem
-from dynamop.model.keys import Key
+from dynamop.model.keys import Key, key_identity
 
 
 def distinct_keys(table: Table, page: Page, for_writing: bool = False) -> list[Key]:
@@ -50,3 +51,18 @@ class KeyOrder:
         finally:
             del self._in_flight[done]
             done.set()
+
+
+class KeySet:
+    """On disk, so that memory stays flat."""
+
+    def __init__(self) -> None:
+        self._db = sqlite3.connect("")
+        self._db.execute("CREATE TABLE key (identity BLOB PRIMARY KEY) WITHOUT ROWID")
+
+    def add(self, key: Key) -> bool:
+        """Whether it is new."""
+        return self._db.execute("INSERT OR IGNORE INTO key VALUES (?)", (key_identity(key),)).rowcount > 0
+
+    def close(self) -> None:
+        self._db.close()

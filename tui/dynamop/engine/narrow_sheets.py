@@ -9,7 +9,7 @@ from functools import cache
 from dynamop.dynamo.refusals import Denied
 from dynamop.dynamo.table import Table
 from dynamop.engine.plan import NOT_YET_MADE, Plan
-from dynamop.engine.sinks.put import PutSink
+from dynamop.engine.sinks.put import ReplaceSink
 from dynamop.engine.specs import SteppedSpec
 from dynamop.files.records import Reader
 from dynamop.model.errors import BadItem, UsageError
@@ -23,9 +23,7 @@ async def guard_other_attributes(
     plan: Plan, spec: SteppedSpec, reader: Reader, table: Table, sample: list[bytes], next_step: str
 ) -> None:
     """The first rows refuse the whole job. A later one is rejected."""
-    sinks = [sink for sink in plan.pipeline.sinks if isinstance(sink, PutSink) and sink.table is table]
-    if any(sink.was_empty for sink in sinks):
-        return
+    sinks = [sink for sink in plan.pipeline.sinks if isinstance(sink, ReplaceSink) and sink.table is table]
     from dynamop.engine.steps.reach import may_change  # The steps take a while to load.
 
     columns = {column.name for column in reader.columns}
@@ -37,7 +35,7 @@ async def guard_other_attributes(
 
     for sink in sinks:
         sink.objection = lambda old: (cause := loss(old)) and f"{cause}. {next_step}"
-    if plan.folder or table.schema.identity == NOT_YET_MADE:
+    if plan.folder or table.schema.identity == NOT_YET_MADE or not all(sink.expects_items for sink in sinks):
         return
     keys = set()
     for item in sample[:_KEYS_LOOKED_UP]:

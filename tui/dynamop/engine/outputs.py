@@ -12,15 +12,14 @@ from dynamop.dynamo.metadata import ttl_attribute
 from dynamop.dynamo.refusals import Denied
 from dynamop.dynamo.table import Table
 from dynamop.engine.command_line import short_path
-from dynamop.engine.page import Skip
 from dynamop.engine.pipeline import Sink
 from dynamop.engine.plan import Plan
 from dynamop.engine.sinks.blank_columns import BlankColumns
 from dynamop.engine.sinks.dry_run import DryRunSink
 from dynamop.engine.sinks.expiry import ExpiryCounter
 from dynamop.engine.sinks.file import FileSink
-from dynamop.engine.sinks.patch import MergeSink
-from dynamop.engine.sinks.put import AddSink, PutSink
+from dynamop.engine.sinks.put import TAKEN, AddSink, IncrementalSink, MergeSink, RecordSink, ReplaceSink
+from dynamop.engine.sinks.table import TableSink
 from dynamop.engine.sources.records import RecordSource
 from dynamop.engine.specs import ExportSpec, IfExists, TransformSpec
 from dynamop.engine.stores import store_for
@@ -28,16 +27,12 @@ from dynamop.files.formats import BINARY_FORMATS, TABULAR_FORMATS, output_format
 from dynamop.files.json_writer import LAYOUTS
 from dynamop.files.options import WriteOptions, listed_names
 from dynamop.files.stores import is_s3, is_stream
+from dynamop.model.changes import Left
 from dynamop.model.errors import DynamopError, UsageError
 from dynamop.model.text import plural
 from dynamop.model.values import item_size
 
-_IF_EXISTS: dict[str, Skip | str | None] = {
-    "replace": None,
-    "merge": None,
-    "skip": Skip("already there"),
-    "fail": "the table already has an item with this key",
-}
+_IF_EXISTS = {"skip": Left("already there", is_rejected=False), "fail": TAKEN}
 
 
 def _check_is_no_database(path: str, options: WriteOptions) -> None:
@@ -90,15 +85,26 @@ async def _is_empty(table: Table) -> bool:
     return False
 
 
-async def write_table(plan: Plan, table: Table, if_exists: IfExists, backed_up: bool, dry_run: bool) -> None:
+def _record_sink(table: Table, if_exists: IfExists, backed_up: bool, has_deletes: bool) -> RecordSink:
+    if if_exists in _IF_EXISTS:
+        return AddSink(table, _IF_EXISTS[if_exists], backed_up)
+    return (IncrementalSink if has_deletes else MergeSink if if_exists == "merge" else ReplaceSink)(
+        table, backed_up
+    )
+
+
+async def write_table(
+    plan: Plan,
+    table: Table,
+    if_exists: IfExists,
+    backed_up: bool,
+    dry_run: bool,
+    sink: TableSink | None = None,
+) -> None:
+    """`sink` stands in for the one that `if_exists` names."""
     if not dry_run:
         plan.will_change(table, backed_up)
-        if backed_up and plan.has_steps and not plan.also_changed:
-            from dynamop.engine.steps.replay import replay_made_keys
-
-            replay_made_keys(plan, table)
     is_empty, ttl = await asyncio.gather(_is_empty(table), ttl_attribute(table.transport, table.name))
-    fate = _IF_EXISTS[if_exists]
     source = plan.pipeline.source
     has_deletes = isinstance(source, RecordSource) and source.reader.has_deletes
     if has_deletes:
@@ -107,15 +113,16 @@ async def write_table(plan: Plan, table: Table, if_exists: IfExists, backed_up: 
         plan.warnings.append("This is an incremental export, so it also deletes items.")
     if dry_run:
         plan.done_verb = "would be written"
-        plan.pipeline.sinks.append(DryRunSink(table, fate))
-    elif has_deletes:
-        from dynamop.engine.sinks.changes import ChangeSink
-
-        plan.pipeline.sinks.append(ChangeSink(table, backed_up))
-    elif if_exists == "merge":
-        plan.pipeline.sinks.append(MergeSink(table, backed_up))
+        plan.pipeline.sinks.append(DryRunSink(table, _IF_EXISTS.get(if_exists)))
     else:
-        plan.pipeline.sinks.append(AddSink(table, fate) if fate else PutSink(table, backed_up, is_empty))
+        if sink is None:
+            sink = _record_sink(table, if_exists, backed_up, has_deletes)
+            sink.expects_items = not is_empty
+        plan.pipeline.sinks.append(sink)
+        if plan.has_steps:
+            from dynamop.engine.steps.replay import replay_made_keys
+
+            replay_made_keys(plan, sink)
     if is_empty:
         plan.is_unshared(table)
     existing = {
@@ -131,7 +138,7 @@ async def write_table(plan: Plan, table: Table, if_exists: IfExists, backed_up: 
     sizes = [item_size(orjson.loads(item)) for item in plan.sample[:100]]
     item_bytes = sum(sizes) / len(sizes) if sizes else plan.tables[0].mean_item_bytes
     plan.estimate.add_writes(item_bytes, len(table.schema.indexes))
-    if if_exists != "replace" or (backed_up and not is_empty):
+    if not is_empty and (backed_up or if_exists != "replace"):
         plan.estimate.add_lookups(item_bytes)
     if ttl:
         counter = ExpiryCounter(ttl)

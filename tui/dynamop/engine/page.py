@@ -1,10 +1,12 @@
 """The unit that moves through a pipeline, and the counts that account for every item in it."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Awaitable, Callable, Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
 from msgspec import Struct
+
+from dynamop.model.changes import Left
 
 NOT_LOADED = "did not reach"  # Starts the note for items that wait for a database's transaction.
 
@@ -18,6 +20,8 @@ class Counts(Struct):
     skipped: dict[str, int] = {}  # By reason.
     added: int = 0  # By steps that make several items of one.
     scanned: int = 0  # What DynamoDB read to find the items, matching or not.
+    changed: int = 0  # Of the skipped and rejected: left because someone else wrote them, and listed by key.
+    uncertain: int = 0  # Of those: the job may have changed them first.
     notes: dict[str, int] = {}  # Things worth telling about items that are counted above.
 
     @property
@@ -37,6 +41,8 @@ class Counts(Struct):
         self.written += other.written
         self.rejected += other.rejected
         self.added += other.added
+        self.changed += other.changed
+        self.uncertain += other.uncertain
         self.scanned += other.scanned
         for reason, count in other.skipped.items():
             self.skip(reason, count)
@@ -54,6 +60,14 @@ class Skip(NamedTuple):
     reason: str
 
 
+def fate_of(left: Left) -> Skip | str:
+    return left.cause if left.is_rejected else Skip(left.cause)
+
+
+# Given a place and a newer version of its item: what the steps make of that, or its fate.
+Rework = Callable[[Any, bytes], Awaitable[list[bytes] | Skip | str]]
+
+
 @dataclass(slots=True)
 class Page:
     items: list[bytes]  # Typed JSON, one line each.
@@ -65,7 +79,8 @@ class Page:
     progress_before: tuple[float, ...] = ()
     is_last: bool = False
     rejects: list[Reject] = field(default_factory=list)
-    read_at: float | None = None  # When the items were read consistently from their table, if they were.
+    changed: list[bytes] = field(default_factory=list)  # The keys of items left because they had changed.
+    rework: "Rework | None" = None  # Set by the steps.
     verdict: str = ""  # What a reviewer decided.
 
     def remove(self, fates: Mapping[int, Skip | str]) -> None:
@@ -103,6 +118,7 @@ class Page:
         head = replace(
             self, items=self.items[:count], places=self.places[:count], counts=counts, rejects=early
         )
+        self.changed = []
         head.position, head.progress, head.is_last = self.locate(last), midway, False
         self.items, self.places, self.progress_before = self.items[count:], self.places[count:], midway
         if early:
@@ -118,4 +134,7 @@ class Page:
             self.places + later.places,
             self.rejects + later.rejects,
         )
-        return replace(later, items=items, places=places, rejects=rejects, locate=None, read_at=None)
+        changed = self.changed + later.changed
+        return replace(
+            later, items=items, places=places, rejects=rejects, changed=changed, locate=None, rework=None
+        )

@@ -1,6 +1,7 @@
 """The parts of a job: one source, steps and sinks. The runner moves pages between them."""
 
-from collections.abc import AsyncGenerator
+from collections import Counter
+from collections.abc import AsyncGenerator, Iterable
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
 
@@ -25,6 +26,10 @@ class Source:
         """A position as one line of JSON, which `--start-key` takes."""
         raise NotImplementedError
 
+    def name_of(self, position: Any, place: Any) -> str:
+        """A name for one record of the page at `position`. It is the same in every run, and holds no data."""
+        return str(place[0])
+
     def close(self) -> None:
         pass
 
@@ -38,6 +43,7 @@ class Step:
 class Sink:
     """Takes out of each page what it skips or rejects. What is left goes to the next sink."""
 
+    state_name = ""  # What its `mark` is kept under in the checkpoint, if it has one.
     changes_table = False
     acts_only_on_commit = False  # Then a page that was written can still be dropped.
     opens_once = False  # It only prepares the way, so on a cluster the client opens it for all tasks.
@@ -59,6 +65,15 @@ class Sink:
 
     async def close(self, complete: bool) -> None:
         """`complete` is false after a stop or a failure."""
+
+
+def numbered(names: Iterable[str]) -> list[str]:
+    """Distinct names for several of one kind: file, file-2."""
+    seen, distinct = Counter[str](), []
+    for name in names:
+        seen[name] += 1
+        distinct.append(name if seen[name] == 1 else f"{name}-{seen[name]}")
+    return distinct
 
 
 @dataclass

@@ -12,7 +12,7 @@ from msgspec import structs
 from dynamop.engine.command_line import check_no_empty_values, command_line
 from dynamop.engine.estimate import Estimate, describe_pace
 from dynamop.engine.jobs.checkpoint import Checkpoint
-from dynamop.engine.jobs.folder import ChangedTable, JobFolder
+from dynamop.engine.jobs.folder import SECOND_BACKUP, ChangedTable, JobFolder
 from dynamop.engine.pipeline import Pipeline, Source
 from dynamop.engine.specs import PATH_FIELDS, TABLE_PREFIX, Spec, SteppedSpec, StepSpec
 from dynamop.engine.workspace import Workspace
@@ -27,7 +27,6 @@ if TYPE_CHECKING:
 
 _SHARE_AT_AWS = Rate("%", 50)
 _NO_UNDO = "There is no backup, so this job cannot be undone."
-SECOND_BACKUP = "backup-2.jsonl"
 NOT_YET_MADE = ""  # The identity of a table that the job is to create.
 
 

@@ -1,12 +1,16 @@
 """What the parts of a running pipeline share."""
 
 import asyncio
+from collections.abc import Callable
+from pathlib import Path
 from typing import TYPE_CHECKING
 
+from dynamop.engine.jobs.backup import Backup
 from dynamop.engine.jobs.checkpoint import Checkpoint, Reason
 from dynamop.engine.jobs.folder import JobFolder
 from dynamop.engine.jobs.journal import Journal
 from dynamop.engine.workers import Workers
+from dynamop.model.schema import Schema
 
 if TYPE_CHECKING:
     from dynamop.engine.steps.review import Reviewer
@@ -24,12 +28,23 @@ class Run:
         self.settled.set()
         self.workers = workers
         self.preview: list[bytes] = []  # The first items of a dry run.
-        self.journals: dict[str, Journal] = {}
+        self.open_journal: Callable[[Path], Journal] = Journal
+        self.closers: list[Callable[[], None]] = [workers.close]
+        self._journals: dict[str, Journal] = {}
+        self._backups: dict[str, Backup] = {}
 
     def journal(self, name: str) -> Journal:
-        if name not in self.journals:
-            self.journals[name] = Journal(self.folder.path / name)
-        return self.journals[name]
+        if name not in self._journals:
+            self._journals[name] = self.open_journal(self.folder.path / name)
+            self.closers.append(self._journals[name].close)
+        return self._journals[name]
+
+    async def backup(self, name: str, schema: Schema, kind: type[Backup] = Backup) -> Backup:
+        if name not in self._backups:
+            backup = self._backups[name] = kind(self.journal(name), schema, self.checkpoint.needs_recount)
+            self.closers.append(backup.close)
+            await backup.open()
+        return self._backups[name]
 
     def stop(self, reason: Reason = "interrupted") -> None:
         """Finish the pages in flight, and begin no more."""
@@ -37,6 +52,5 @@ class Run:
         self.stopping.set()
 
     def close(self) -> None:
-        self.workers.close()
-        for journal in self.journals.values():
-            journal.close()
+        while self.closers:
+            self.closers.pop()()

@@ -10,9 +10,9 @@ import time
 from contextlib import AsyncExitStack, aclosing
 from typing import NamedTuple
 
-from dynamop.engine.jobs.rejects import RejectsFile
+from dynamop.engine.jobs.rejects import ChangedFile, RejectsFile
 from dynamop.engine.page import Page
-from dynamop.engine.pipeline import Pages, Pipeline, Sink
+from dynamop.engine.pipeline import Pages, Pipeline, Sink, numbered
 from dynamop.engine.run import Run
 from dynamop.engine.window import Window
 from dynamop.model.tasks import Procession, Turn
@@ -37,7 +37,9 @@ class Runner:
             window,
             limit,
         )
-        self.sinks: list[Sink] = [RejectsFile(), *pipeline.sinks]
+        self.sinks: list[Sink] = [RejectsFile(), ChangedFile(), *pipeline.sinks]
+        stateful = [sink for sink in self.sinks if sink.state_name]
+        self._names = dict(zip(stateful, numbered(sink.state_name for sink in stateful), strict=True))
         self.opened: list[Sink] = []
         self._moving: asyncio.Queue[_Moving | None] = asyncio.Queue()
         self._unsettled = 0
@@ -49,10 +51,10 @@ class Runner:
     async def open(self) -> None:
         checkpoint = self.run.checkpoint
         checkpoint.cursor = self.source.cursor(self.source.start)
-        for sink, mark in zip(self.sinks, checkpoint.marks or [None] * len(self.sinks), strict=True):
-            await sink.open(self.run, mark)
+        for sink in self.sinks:
+            await sink.open(self.run, checkpoint.marks.get(self._names.get(sink, "")))
             self.opened.append(sink)
-        checkpoint.marks = [sink.mark() for sink in self.sinks]
+        checkpoint.marks = {name: sink.mark() for sink, name in self._names.items()}
 
     def fail(self, error: Exception) -> None:
         self._failure = self._failure or error
@@ -153,11 +155,12 @@ class Runner:
         checkpoint = self.run.checkpoint
         page.counts.written += len(page.items)
         page.counts.rejected += len(page.rejects)
+        page.counts.changed += len(page.changed)
         checkpoint.counts.add(page.counts)
         checkpoint.cursor = self.source.cursor(page.position)
         checkpoint.progress = page.progress
         checkpoint.verdicts += page.verdict
-        checkpoint.marks = [sink.mark() for sink in self.sinks]
+        checkpoint.marks = {name: sink.mark() for sink, name in self._names.items()}
         if page.is_last and self.run.reason == "interrupted" and not self.source.drains:
             self.run.reason = None  # Nothing was left to stop.
 

@@ -92,6 +92,8 @@ class ReviewedSpec(SteppedSpec, frozen=True):
     table: str
     selection: Selection = Selection()
     item_key: tuple[str, ...] = ()
+    input: str | None = None  # Keys or whole items, in place of a selection.
+    reading: ReadOptions = ReadOptions()
     all: bool = False
     force: bool = False
     dry_run: bool = False
@@ -103,8 +105,6 @@ class ReviewedSpec(SteppedSpec, frozen=True):
 class DeleteSpec(ReviewedSpec, frozen=True):
     """It refuses steps."""
 
-    input: str | None = None
-    reading: ReadOptions = ReadOptions()
     format: Literal["full", "keys", "count", "silent"] | None = None
 
 

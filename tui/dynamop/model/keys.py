@@ -1,5 +1,6 @@
 """Keys read straight from an item's bytes, several times faster than parsing the item."""
 
+import hashlib
 import re
 from collections.abc import Callable, Iterable
 from decimal import Decimal
@@ -111,3 +112,7 @@ def key_identity(key: Key) -> bytes:
     return orjson.dumps(
         [str(Decimal(p.text).as_integer_ratio()) if isinstance(p, _Number) else p.text for p in astuple(key)]
     )
+
+
+def key_digest(key: Key) -> bytes:
+    return hashlib.blake2b(key_identity(key), digest_size=16).digest()

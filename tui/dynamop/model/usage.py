@@ -1,4 +1,6 @@
-"""What calls to DynamoDB cost."""
+"""What calls to DynamoDB cost, and which kind of call carries a job's writes."""
+
+from typing import Literal
 
 from msgspec import Struct
 
@@ -6,18 +8,30 @@ from msgspec import Struct
 _DOLLARS_PER_READ_UNIT = 0.125e-6
 _DOLLARS_PER_WRITE_UNIT = 0.625e-6
 
+CarrierName = Literal["statements", "single", "batches"]
+SingleCause = Literal["denied", "endpoint"]  # IAM denies statements, or the endpoint does not honour them.
+
 
 class Usage(Struct):
     read_units: float = 0
     write_units: float = 0
     throttled: int = 0
     retried: int = 0
+    carrier: CarrierName | None = None
+    carrier_cause: SingleCause | None = None
+
+    def use_carrier(self, carrier: CarrierName, cause: SingleCause | None = None) -> None:
+        """Of a job's tables, the one with single calls is worth telling of."""
+        if self.carrier != "single":
+            self.carrier, self.carrier_cause = carrier, cause
 
     def add(self, other: "Usage") -> None:
         self.read_units += other.read_units
         self.write_units += other.write_units
         self.throttled += other.throttled
         self.retried += other.retried
+        if other.carrier:
+            self.use_carrier(other.carrier, other.carrier_cause)
 
     @property
     def dollars(self) -> float:

@@ -4,8 +4,9 @@ An item is DynamoDB's own typed JSON, as a dict or as one line of bytes. A numbe
 """
 
 import base64
+import hashlib
 import re
-from collections.abc import Hashable
+from collections.abc import Hashable, Iterable
 from decimal import Decimal
 from typing import Any
 
@@ -186,3 +187,21 @@ def ordering(value: Value) -> Any:
     if kind == "S":
         return body  # Code points sort as their UTF-8 bytes do.
     return Decimal(body) if kind == "N" else base64.b64decode(body) if kind == "B" else None
+
+
+def _canonical(value: Value) -> Any:
+    """The same for values that DynamoDB takes as equal, in every process."""
+    ((kind, body),) = value.items()
+    if kind == "M":
+        return kind, sorted((name, _canonical(child)) for name, child in body.items())
+    if kind in ("SS", "NS", "BS"):
+        return kind, sorted(_canonical({kind[0]: member}) for member in body)
+    if kind == "N":
+        return kind, str(Decimal(body).as_integer_ratio())
+    return kind, list(map(_canonical, body)) if kind == "L" else body
+
+
+def fingerprint(item: Item, names: Iterable[str] = ()) -> bytes:
+    """A digest of these attributes, or of all, that is fit to store. Raises KeyError."""
+    named = [(name, _canonical(item[name])) for name in names or sorted(item)]
+    return hashlib.blake2b(msgspec.json.encode(named), digest_size=16).digest()

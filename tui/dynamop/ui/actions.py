@@ -76,6 +76,7 @@ _JOB = (
     Action("jobs.copy", "y", "Copy or save its cursor and commands", "Copy"),
     Action("jobs.backup", "b", "Browse its backup", "Backup"),
     Action("jobs.rejects", "x", "Browse its rejects", "Rejects"),
+    Action("jobs.changed", "l", "Browse the items that it left because they had changed", "Left"),
     Action("jobs.output", "o", "Read its log and output", "Log"),
     Action("jobs.faster", "+", "Speed the job up", "Faster"),
     Action("jobs.slower", "-", "Slow the job down", "Slower"),

@@ -1,6 +1,7 @@
 """A cluster job's backup: pieces in shared storage, each durable before its changes are sent.
 
 backup/SHARE/ATTEMPT/OFFSET.jsonl    in the order of their names, they are an ordinary backup
+written/…, results/…                 likewise, the job's other journals
 claims/SHARE/ATTEMPT                 that attempt may still write
 
 An attempt takes away the others' claims and then reads their pieces. After storing a piece, it looks for
@@ -14,12 +15,13 @@ from pathlib import Path
 from typing import BinaryIO
 
 from dynamop.engine.cluster.messages import MARKER
-from dynamop.engine.jobs.folder import JobFolder
+from dynamop.engine.jobs.folder import BACKUP, FINGERPRINTS, RESULTS, JobFolder
 from dynamop.engine.jobs.journal import Journal
 from dynamop.files.shelf import Shelf
 from dynamop.files.stores import DISK, is_s3
 from dynamop.model.errors import DynamopError, os_errors
 
+JOURNALS = (BACKUP, FINGERPRINTS, RESULTS)
 _READS_AT_ONCE = 16
 
 
@@ -37,27 +39,38 @@ def _copy_pieces(pieces: Shelf, names: list[str], file: BinaryIO) -> None:
             file.writelines(threads.map(read, names[start : start + _READS_AT_ONCE]))
 
 
-class SharedJournal(Journal):
-    """Its own file is a scratch copy of the share's whole backup, which steps and sinks read as ever."""
+class Claim:
+    """One attempt's right to a share, and scratch copies of the share's journals. Blocks."""
 
-    def __init__(self, path: Path, shared: Shelf, share: int, attempt: str) -> None:
+    def __init__(self, folder: Path, shared: Shelf, share: int, attempt: str) -> None:
         self._claims, self._attempt = shared.within(f"claims/{share:06}"), attempt
         self._claims.write(attempt, b"")
         for other in set(self._claims.names()) - {attempt}:
             self._claims.remove(other)
-        pieces = shared.within(f"backup/{share:06}")
-        names = pieces.names()
-        self.has_earlier = bool(names)
-        with os_errors(f"Cannot write {path}"), path.open("wb") as file:
-            _copy_pieces(pieces, names, file)
-        number = int(names[-1].partition("-")[0]) + 1 if names else 1
-        self._pieces = pieces.within(f"{number:04}-{attempt}")
-        super().__init__(path)
+        self.has_earlier = False
+        self._pieces: dict[str, Shelf] = {}
+        for journal in JOURNALS:
+            pieces = shared.within(f"{Path(journal).stem}/{share:06}")
+            names = pieces.names()
+            self.has_earlier |= bool(names)
+            with os_errors(f"Cannot write {folder / journal}"), (folder / journal).open("wb") as file:
+                _copy_pieces(pieces, names, file)
+            number = int(names[-1].partition("-")[0]) + 1 if names else 1
+            self._pieces[journal] = pieces.within(f"{number:04}-{attempt}")
 
-    def _make_durable(self, start: int, end: int) -> None:
-        self._pieces.write(f"{start:015}.jsonl", os.pread(self._descriptor, end - start, start))
+    def store(self, journal: str, start: int, data: bytes) -> None:
+        self._pieces[journal].write(f"{start:015}.jsonl", data)
         if not self._claims.has(self._attempt):
             raise Superseded("Cannot go on with a task", "another attempt took it over", "Resume the job")
+
+
+class SharedJournal(Journal):
+    def __init__(self, claim: Claim, path: Path) -> None:
+        super().__init__(path)
+        self._claim = claim
+
+    def _make_durable(self, start: int, end: int) -> None:
+        self._claim.store(self.path.name, start, os.pread(self._descriptor, end - start, start))
 
 
 def _shared_folder(job: JobFolder) -> Shelf:

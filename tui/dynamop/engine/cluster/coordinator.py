@@ -18,6 +18,7 @@ from dynamop.engine.cluster.round import Accept, Round
 from dynamop.engine.cluster.shares import Shares, share_count, survey_for
 from dynamop.engine.cluster.survey import KeyCensus, hold_of
 from dynamop.engine.jobs.folder import write_atomically
+from dynamop.engine.jobs.rejects import LISTS, cut_list
 from dynamop.engine.plan import Plan
 from dynamop.engine.run import Run
 from dynamop.engine.stores import store_for
@@ -36,10 +37,10 @@ class Coordinator:
         self._spent = copy.copy(run.checkpoint.usage)  # By earlier runs, and by tasks that have ended.
 
     async def open(self) -> None:
-        plan, run, marks = self._plan, self._run, self._run.checkpoint.marks
+        plan, run, marks = self._plan, self._run, self._run.checkpoint.marks.get("cluster")
         self._client = await self._closing.enter_async_context(connected(plan.spec, run.folder.path))
         if marks:
-            self._ledger = msgspec.convert(marks[0], Ledger, str_keys=True)
+            self._ledger = msgspec.convert(marks, Ledger, str_keys=True)
         else:
             workers = sum((await self._client.nthreads()).values())
             self._ledger = Ledger(secrets.token_hex(8), share_count(plan, workers))
@@ -47,7 +48,7 @@ class Coordinator:
         self._shared = self._shared_folder()
         await asyncio.to_thread(self._prepare_storage, is_new=not marks)
         self._shares = Shares(plan, run, self._ledger, self._shared.path)
-        run.checkpoint.marks = [self._ledger]
+        run.checkpoint.marks = {"cluster": self._ledger}
         self._show()
 
     def _shared_folder(self) -> Shelf:
@@ -72,10 +73,8 @@ class Coordinator:
         if is_new and self._plan.changed:
             path = shared.path if self._plan.spec.shared else _IN_THE_JOB_FOLDER
             write_atomically(folder.shared_backup_note, os.fsencode(path))
-        rejects, accepted = folder.rejects_path, self._ledger.rejects_size
-        with os_errors(f"Cannot write {rejects}"):
-            if rejects.exists() and rejects.stat().st_size > accepted:
-                os.truncate(rejects, accepted)
+        for name in LISTS:
+            cut_list(folder.list_path(name), self._ledger.list_sizes.get(name, 0))
 
     def fail(self, error: Exception) -> None:
         if self._round:
@@ -146,18 +145,20 @@ class Coordinator:
 
     async def _accept(self, share: int, outcome: Outcome) -> None:
         run = self._run
-        if outcome.rejects:
-            self._ledger.rejects_size = await asyncio.to_thread(self._take_rejects, outcome.rejects)
+        self._ledger.list_sizes |= {
+            name: await asyncio.to_thread(self._take_list, name, piece)
+            for name, piece in outcome.lists.items()
+        }
         self._ledger.accept(share, outcome)
         self._spent.add(outcome.usage)
         run.checkpoint.in_doubt += outcome.in_doubt
         run.preview = max(run.preview, outcome.preview, key=len)
 
-    def _take_rejects(self, name: str) -> int:
-        path = self._run.folder.rejects_path
+    def _take_list(self, name: str, piece: str) -> int:
+        path = self._run.folder.list_path(name)
         with os_errors(f"Cannot write {path}"), path.open("ab") as file:
-            file.truncate(self._ledger.rejects_size)
-            self._shared.copy_out(name, file)
+            file.truncate(self._ledger.list_sizes.get(name, 0))
+            self._shared.copy_out(piece, file)
             file.flush()
             os.fsync(file.fileno())
         return path.stat().st_size
@@ -180,7 +181,7 @@ class Coordinator:
             self._parts.folder.finish(self._ledger.token, parts, self._parts.unique_by)
         if note.exists() and self._plan.spec.shared:
             check_reachable(shared, f"Cannot read the backup of job {folder.id}")
-            for name in ("claims", "rejects"):
+            for name in ("claims", "results", *LISTS):
                 shared.within(name).clear()
             if shared.within("backup").names():
                 return  # It may be more than this machine can hold.

@@ -19,7 +19,7 @@ class Ledger(Struct):
     counts: Counts = field(default_factory=Counts)  # Of the shares that are done.
     stopped: dict[int, Position] = {}
     parts: list[Part] = []
-    rejects_size: int = 0
+    list_sizes: dict[str, int] = {}
 
     @property
     def remaining(self) -> list[int]:

@@ -46,7 +46,7 @@ class Task(Struct, frozen=True, kw_only=True):
     spec: Spec
     subjects: dict[str, str]
     default_rates: list[Rate]
-    was_empty: bool
+    expects_items: bool
     shared: str
     drafts: str | None
     start: Position
@@ -89,7 +89,7 @@ class Outcome(Struct):
     error: DynamopError | None = None
     in_doubt: int = 0
     part: Part | None = None
-    rejects: str | None = None  # Their name in the shared folder.
+    lists: dict[str, str] = {}  # The names in the shared folder of its rejects and changed keys.
     preview: list[bytes] = []
     findings: Findings = field(default_factory=Findings)
 

@@ -59,6 +59,8 @@ def _obstacle(plan: Plan) -> tuple[str, str] | None:
         return "an incremental export must be applied in order", _RUN_HERE
     if isinstance(spec, CopySpec) and any(isinstance(s, WithoutOwnWrites) for s in plan.pipeline.steps):
         return "inside one table, a task would copy the other tasks' copies", _RUN_HERE
+    if isinstance(spec, UpdateSpec) and spec.input:
+        return "two tasks could update an item that two files name", _RUN_HERE
     if isinstance(spec, UpdateSpec) and isinstance(source, TableSource) and is_scan(plan):
         moving = tuple(key.name for key in source.access.index.keys if spec.selection.index)
         if moving and may_change(spec.steps, moving):

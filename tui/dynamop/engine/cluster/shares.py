@@ -13,7 +13,7 @@ from dynamop.engine.cluster.survey import hold_of, repeated_path
 from dynamop.engine.plan import Plan
 from dynamop.engine.run import Run
 from dynamop.engine.sinks.parts import PART_BYTES
-from dynamop.engine.sinks.put import PutSink
+from dynamop.engine.sinks.put import RecordSink
 from dynamop.engine.sources.table import TableSource
 from dynamop.engine.specs import CopySpec, ImportSpec, Spec, SteppedSpec
 from dynamop.engine.steps.setup import salt_for
@@ -68,7 +68,7 @@ class Shares:
             spec=_spec_for_workers(plan, run),
             subjects={},
             default_rates=[table.pacer.default for table in plan.tables],
-            was_empty=any(isinstance(one, PutSink) and one.was_empty for one in sinks),
+            expects_items=all(one.expects_items for one in sinks if isinstance(one, RecordSink)),
             shared=shared,
             drafts=sink.folder.drafts(ledger.token).path if sink else None,
             start=Position(),

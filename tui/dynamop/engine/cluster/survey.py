@@ -14,7 +14,6 @@ import orjson
 from dynamop.dynamo.table import Table
 from dynamop.engine.cluster.messages import Findings, Survey
 from dynamop.engine.jobs.folder import write_atomically
-from dynamop.engine.jobs.history import key_digest
 from dynamop.engine.keyed import distinct_keys
 from dynamop.engine.page import Page, Skip
 from dynamop.engine.pipeline import Pages, Sink, Step
@@ -22,6 +21,7 @@ from dynamop.engine.plan import Plan
 from dynamop.engine.run import Run
 from dynamop.engine.steps.hold import HoldUntilMatched, paths_in
 from dynamop.model.errors import BadItem, DynamopError
+from dynamop.model.keys import key_digest
 
 _DIGEST_BYTES = 16
 _MOST_NAMES = 2000

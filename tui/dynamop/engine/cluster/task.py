@@ -18,20 +18,21 @@ import msgspec
 from msgspec.structs import replace
 
 import dynamop
-from dynamop.engine.cluster.backups import SharedJournal, Superseded, check_reachable
+from dynamop.engine.cluster.backups import Claim, SharedJournal, Superseded, check_reachable
 from dynamop.engine.cluster.line import Line
 from dynamop.engine.cluster.messages import InputFile, Outcome, Position, Report, Task
 from dynamop.engine.cluster.survey import Surveyor, WithoutRepeated, hold_of
 from dynamop.engine.jobs.checkpoint import Checkpoint
 from dynamop.engine.jobs.folder import JobFolder, JobRecord
 from dynamop.engine.jobs.job import Job
+from dynamop.engine.jobs.rejects import LISTS
 from dynamop.engine.jobs.store import JobStore
 from dynamop.engine.plan import Plan, Supplied, make_plan
 from dynamop.engine.process import tune_for_bulk_work
-from dynamop.engine.sinks.put import PutSink
-from dynamop.engine.sinks.table import TableSink
+from dynamop.engine.sinks.put import RecordSink
 from dynamop.engine.specs import ExportSpec
 from dynamop.engine.steps.own_writes import WithoutOwnWrites
+from dynamop.engine.steps.replay import Replay
 from dynamop.engine.stores import store_for
 from dynamop.engine.workspace import Workspace
 from dynamop.files.formats import open_file
@@ -145,12 +146,14 @@ class Attempt:
         for table, default in zip(plan.tables, task.default_rates, strict=True):
             table.pacer.default, table.pacer.shares_partitions = default, task.file is not None
         for sink in pipeline.sinks:
-            if isinstance(sink, PutSink):
-                sink.was_empty = task.was_empty
+            if isinstance(sink, RecordSink):
+                sink.expects_items = task.expects_items
         if task.survey:
             surveyor = Surveyor(task.survey, plan.tables[0], hold)
             self._outcome.findings, pipeline.sinks = surveyor.findings, [surveyor]
-            pipeline.steps = [step for step in pipeline.steps if not isinstance(step, WithoutOwnWrites)]
+            pipeline.steps = [
+                step for step in pipeline.steps if not isinstance(step, WithoutOwnWrites | Replay)
+            ]
         elif task.file and task.file.repeated:
             pipeline.steps.append(WithoutRepeated(plan.tables[0], task.file.repeated))
 
@@ -159,7 +162,7 @@ class Attempt:
         assert plan.folder
         shared = Shelf(store_for(plan, task.shared), task.shared)
         drafts = Shelf(store_for(plan, task.drafts), task.drafts) if task.drafts else None
-        journal = None
+        claim = None
         try:
             for shelf in filter(None, (shared, drafts)):
                 await asyncio.to_thread(check_reachable, shelf, "Cannot use shared storage (on a worker)")
@@ -167,15 +170,14 @@ class Attempt:
                 outcome.is_done = True  # Its file was checked as it was opened.
                 return
             self._fit(plan)
-            if any(isinstance(sink, TableSink) and sink.backed_up for sink in plan.pipeline.sinks):
-                path = plan.folder.backup_path
-                journal = await asyncio.to_thread(SharedJournal, path, shared, task.share, self._name)
-                plan.checkpoint.needs_recount = journal.has_earlier
+            if plan.pipeline.changes_table:
+                claim = await asyncio.to_thread(Claim, plan.folder.path, shared, task.share, self._name)
+                plan.checkpoint.needs_recount = claim.has_earlier
             job = self._job = Job(plan, share=self._line.share)
             job.run.workers.count = 0  # Dask has a process for each core.
             outcome.usage = job.checkpoint.usage
-            if journal:
-                job.run.journals[plan.folder.backup_path.name] = journal
+            if claim:
+                job.run.open_journal = partial(SharedJournal, claim)
             self._obey()
             await job.wait()
         finally:
@@ -192,12 +194,13 @@ class Attempt:
 
     def _hand_in(self, job: Job, shared: Shelf, drafts: Shelf | None) -> None:
         task, spec, outcome = self.task, job.plan.spec, self._outcome
-        before, counts, rejects, part = task.start.counts, job.checkpoint.counts, None, None
-        if counts.rejected > before.rejected:
-            rejects = f"rejects/{task.share:06}-{self._name}.jsonl"
-            shared.take(str(job.folder.rejects_path), rejects)
+        before, counts, part, lists = task.start.counts, job.checkpoint.counts, None, {}
+        for name in LISTS:
+            if job.checkpoint.marks.get(name):
+                lists[name] = f"{name}/{task.share:06}-{self._name}.jsonl"
+                shared.take(str(job.folder.list_path(name)), lists[name])
         if drafts and isinstance(spec, ExportSpec) and counts.written > before.written:
             name = f"{task.share:06}-{before.written:015}-{self._name}-{os.path.basename(spec.output)}"
             part = Part(name, counts.written - before.written, *measure(DISK, spec.output))
             drafts.take(spec.output, name)
-        outcome.rejects, outcome.part = rejects, part
+        outcome.lists, outcome.part = lists, part

@@ -45,7 +45,15 @@ async def prepare(plan: Plan, spec: DeleteSpec) -> None:
     await check_filter_spelling(plan, spec)
     if by_key and is_shown:
         plan.pipeline.steps.append(Fetch(table))
-    add_change(plan, spec, table, source, "deleted", DeleteSink, DryRunSink)
+    add_change(
+        plan,
+        spec,
+        table,
+        source,
+        "deleted",
+        partial(DeleteSink, gets_keys=by_key and not is_shown),
+        DryRunSink,
+    )
     if spec.format in ("full", "keys"):
         _print_items(plan, table, keys_only=spec.format == "keys")
 

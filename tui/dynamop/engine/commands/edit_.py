@@ -4,16 +4,17 @@ import orjson
 
 from dynamop.engine.estimate import Estimate
 from dynamop.engine.plan import Plan
-from dynamop.engine.sinks.patch import PatchSink
-from dynamop.engine.sinks.put import AddSink
+from dynamop.engine.sinks.put import TAKEN, AddSink
+from dynamop.engine.sinks.update import UpdateSink
 from dynamop.engine.sources.records import ListReader, RecordSource
 from dynamop.engine.specs import EditSpec
+from dynamop.model.changes import Left
 from dynamop.model.errors import BadItem, UsageError
 from dynamop.model.plain import value_text
 from dynamop.model.text import shorten
 from dynamop.model.values import changed_names
 
-CHANGED = "someone has changed those attributes, or deleted the item, since it was read"
+_CHANGED = Left("someone has changed those attributes, or deleted the item, since it was read")
 
 
 async def prepare(plan: Plan, spec: EditSpec) -> None:
@@ -31,9 +32,9 @@ async def prepare(plan: Plan, spec: EditSpec) -> None:
     plan.pipeline.source = RecordSource(ListReader((spec.new,), table.schema), plan.cursor)
     if spec.old:
         before = spec.old.encode()
-        plan.pipeline.sinks.append(PatchSink(lambda _: before, CHANGED, table))
+        plan.pipeline.sinks.append(UpdateSink(table, as_read=lambda _: before, if_changed=_CHANGED))
     else:
-        plan.pipeline.sinks.append(AddSink(table, "the table already has an item with this key"))
+        plan.pipeline.sinks.append(AddSink(table, TAKEN))
     key = " ".join(value_text(new[name]).strip('"') for name in table.schema.key_names)
     plan.title = f"{'edit' if old else 'create'} {table.name} {shorten(key, 30)}"
     plan.estimate = Estimate(1)

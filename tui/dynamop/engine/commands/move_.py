@@ -7,9 +7,10 @@ from dynamop.dynamo.metadata import ttl_attribute
 from dynamop.dynamo.table import Table
 from dynamop.engine.changing import check_all_is_meant
 from dynamop.engine.commands.copy_ import open_ends
+from dynamop.engine.jobs.folder import SECOND_BACKUP
 from dynamop.engine.misspelling import check_filter_spelling
 from dynamop.engine.page import Skip
-from dynamop.engine.plan import SECOND_BACKUP, Plan
+from dynamop.engine.plan import Plan
 from dynamop.engine.sinks.dry_run import DryRunSink
 from dynamop.engine.sinks.expiry import ExpiryCounter
 from dynamop.engine.sinks.move import MoveCopySink, MoveDeleteSink
@@ -41,16 +42,17 @@ async def prepare(plan: Plan, spec: MoveSpec) -> None:
         plan.will_change(source, is_backed_up)
         if target is not source:
             plan.will_change(target, is_backed_up)
-            copying.backup = SECOND_BACKUP
-        sinks.append(MoveDeleteSink(source, is_backed_up))
+            copying.backup_name = SECOND_BACKUP
+        sinks.append(MoveDeleteSink(source, target, is_backed_up))
+        if transform and plan.pipeline.source.can_resume:
+            plan.pipeline.steps.append(replay := Replay(source.schema.primary.keys))
+            replay.targets.append(copying)
     if is_backed_up:
         sinks.append(Recount(source, "deleted"))
-        if transform and plan.pipeline.source.can_resume:
-            plan.pipeline.steps.append(Replay(source.schema.primary.keys, target, copying.backup))
     if ttl := await ttl_attribute(target.transport, target.name):
         sinks.append(ExpiryCounter(ttl))
-    plan.estimate.add_lookups(source.mean_item_bytes)
     for table in (source, target):
+        plan.estimate.add_lookups(source.mean_item_bytes)  # Each copy is looked for before and after.
         plan.estimate.add_writes(source.mean_item_bytes, len(table.schema.indexes))
 
 

@@ -40,7 +40,7 @@ async def prepare(plan: Plan, spec: PipeSpec) -> None:
     reading.is_slow_to_write = bool(spec.sql) or outlets[0].address.is_database
     await reading.add(inlets, target)
 
-    writing = Writing(plan, spec, folder, increment)
+    writing = Writing(plan, spec, folder, increment, reading)
     keys = {inlet.table.schema.key_names if inlet.table and not spec.sql else () for inlet in inlets}
     source_keys = keys.pop() if len(keys) == 1 else ()
     writing.may_be_blank = any(inlet.may_be_blank for inlet in inlets)

@@ -1,30 +1,22 @@
 """Undo: a job's backup to its table."""
 
 import asyncio
-from contextlib import suppress
 from pathlib import Path
 
 from dynamop.engine.estimate import Estimate
-from dynamop.engine.jobs.folder import ChangedTable, JobFolder
+from dynamop.engine.jobs.copies import copy_list
+from dynamop.engine.jobs.folder import ChangedTable
 from dynamop.engine.jobs.history import History
+from dynamop.engine.jobs.undoing import is_wholly_undone
 from dynamop.engine.pipeline import Source
 from dynamop.engine.plan import Plan, not_the_same
-from dynamop.engine.sinks.move import ORIGINS
-from dynamop.engine.sinks.restore import MoveRestoreSink, RestoreSink
+from dynamop.engine.sinks.undo import UndoneTable, UndoSink
 from dynamop.engine.sources.backup import BackupSource
-from dynamop.engine.sources.chain import Chain, ForPart, part_cursors
+from dynamop.engine.sources.chain import Chain, part_cursors
 from dynamop.engine.specs import UndoSpec
 from dynamop.model.connection import Connection
 from dynamop.model.errors import DynamopError
 from dynamop.model.text import plural
-
-
-def _is_wholly_undone(plan: Plan, job: JobFolder) -> bool:
-    with suppress(DynamopError):  # Nothing has undone it, or that job was pruned.
-        undo = plan.workspace.jobs.find(str(job.undone_by))
-        status, checkpoint = undo.look()
-        return status == "done" and not (checkpoint.counts.rejected or undo.undone_by)
-    return False
 
 
 async def _history(plan: Plan, path: Path, table: ChangedTable) -> History:
@@ -45,7 +37,7 @@ async def prepare(plan: Plan, spec: UndoSpec) -> None:
         raise DynamopError(
             f"Cannot undo job {job.id} ({job.record.title})", cause, "List the jobs with: dynamop jobs"
         )
-    if not plan.folder and _is_wholly_undone(plan, job):
+    if not plan.folder and is_wholly_undone(plan.workspace.jobs, job):
         cause = f"job {job.undone_by} has undone all of it, and a second undo would bring back later deletes"
         raise DynamopError(
             f"Cannot undo job {job.id}", cause, f"To redo it, run: dynamop undo {job.undone_by}"
@@ -54,11 +46,10 @@ async def prepare(plan: Plan, spec: UndoSpec) -> None:
         from dynamop.engine.cluster.backups import gather
 
         await asyncio.to_thread(gather, job, job.backup_path, revoke=True)
-    # A move's items are back in their source before their copies go.
-    parts = [part for part in (changed, job.record.also_changed) if part]
+    parts = job.record.changed_tables
     first, cursors = part_cursors(plan.cursor, len(parts))
     sources: list[Source] = []
-    histories: list[History] = []
+    undone: list[UndoneTable] = []
     deleted = added = replaced = 0
     for number, part in enumerate(parts):
         table = await plan.open_table(
@@ -71,21 +62,17 @@ async def prepare(plan: Plan, spec: UndoSpec) -> None:
             raise not_the_same(f"Cannot undo job {job.id}", f"the table {table.name}")
         plan.will_change(table, backed_up=True)
         plan.subjects[f"the {part.backup} of job {job.id}"] = str((job.path / part.backup).stat().st_size)
-        histories.append(history := await _history(plan, job.path / part.backup, part))
+        history = await _history(plan, job.path / part.backup, part)
+        undone.append(UndoneTable(table, history, part.backup))
         sources.append(source := BackupSource(history, cursors[number]))
         if number >= first:
             more = await asyncio.to_thread(history.totals, source.start)
             deleted, added, replaced = deleted + more[0], added + more[1], replaced + more[2]
-        sink = RestoreSink(table, job)
-        if part is parts[-1] and (job.path / ORIGINS).exists():
-            origins = await _history(plan, job.path / ORIGINS, part)
-            sink = MoveRestoreSink(table, job, origins, plan.tables[0], histories[0])
-        sink.backup = part.backup
-        plan.pipeline.sinks.append(ForPart(number, sink))
+    copies = await asyncio.to_thread(copy_list, plan.workspace.jobs, job)
+    plan.pipeline.sinks.append(UndoSink(plan.workspace.jobs, job, undone, copies))
     plan.pipeline.source = Chain(sources, first)
     plan.title, plan.done_verb = f"undo {job.id} on {' and '.join(part.name for part in parts)}", "undone"
     plan.estimate = Estimate(deleted + added + replaced)
-    plan.estimate.add_lookups(table.mean_item_bytes)
     plan.estimate.add_writes(table.mean_item_bytes, len(table.schema.indexes))
     effects = (
         ("Restores", deleted, "deleted"),
@@ -95,7 +82,7 @@ async def prepare(plan: Plan, spec: UndoSpec) -> None:
     plan.facts += [
         ("Undoes", f"job {job.id}, {job.record.title}"),
         *((verb, f"{plural(count)} that it {did}") for verb, count, did in effects if count),
-        ("Leaves", "any item that someone has written since, and lists it"),
+        ("Leaves", "any item that someone has written since, or that a later move relies on, and lists it"),
     ]
     if job.undone_by and not plan.folder:
         plan.warnings.append(f"Job {job.undone_by} has already undone some of it.")

@@ -3,26 +3,27 @@
 from functools import partial
 from typing import Any
 
-import orjson
-
 from dynamop.dynamo.table import Table
+from dynamop.dynamo.writing.rules import UNCERTAIN
 from dynamop.engine.changing import add_change, check_all_is_meant, rely_on_backup
+from dynamop.engine.inputs import check_one_way_to_select
 from dynamop.engine.jobs.history import Story
 from dynamop.engine.jobs.journal import change
 from dynamop.engine.misspelling import check_filter_spelling
 from dynamop.engine.page import Page, Skip
 from dynamop.engine.plan import Plan
 from dynamop.engine.sinks.dry_run import DryRunSink
-from dynamop.engine.sinks.patch import UNCHANGED, PatchSink
+from dynamop.engine.sinks.table import UNCHANGED
+from dynamop.engine.sinks.update import UpdateSink
 from dynamop.engine.specs import UpdateSpec
-from dynamop.engine.steps.as_read import as_read, before_and_after, read_items
+from dynamop.engine.steps.as_read import as_read, before_and_after, read_items, read_listed_items
 from dynamop.engine.steps.own_writes import OURS, Recount, WithoutOwnWrites
-from dynamop.engine.steps.reach import is_repeatable, names_read
+from dynamop.engine.steps.reach import is_repeatable, names_used
 from dynamop.engine.steps.setup import add_steps
+from dynamop.model.changes import Left, agree, written_names
 from dynamop.model.errors import BadItem, UsageError
-from dynamop.model.values import changed_names
 
-_CHANGED = Skip("changed")
+_UNCHANGED = Skip(UNCHANGED.cause)
 
 
 class _ChangePreview(DryRunSink):
@@ -47,9 +48,14 @@ async def prepare(plan: Plan, spec: UpdateSpec) -> None:
     if plan.supplied.map or not all(map(is_repeatable, spec.steps)):
         # In the table's own order, the cursor of a clean stop is past every item that was updated.
         rely_on_backup(plan, spec, "keeps these steps from applying twice", not spec.selection.index)
-    check_all_is_meant(spec, bool(spec.item_key))
+    check_all_is_meant(spec, bool(spec.item_key or spec.input))
     table = await plan.open_table(spec.table)
-    source = read_items(plan, table, spec.selection, spec.item_key, consistent=not spec.dry_run)
+    source = None
+    if spec.input:
+        check_one_way_to_select(spec.selection, input=spec.input, item_key=spec.item_key)
+        await read_listed_items(plan, table, spec.input, spec.reading)
+    else:
+        source = read_items(plan, table, spec.selection, spec.item_key, consistent=not spec.dry_run)
     if source:
         source.read_on_demand()
     await check_filter_spelling(plan, spec)
@@ -57,30 +63,29 @@ async def prepare(plan: Plan, spec: UpdateSpec) -> None:
     if is_backed_up and (plan.folder or spec.selection.index):  # An update can move an item on in an index.
         plan.pipeline.steps.append(WithoutOwnWrites(table, _met_again))
     transform = await add_steps(plan, table.schema.key_names, table.schema.key_names)
-    sink = partial(PatchSink, as_read, _CHANGED, inputs=names_read(spec.steps))
+    sink = partial(UpdateSink, as_read=as_read, inputs=None if plan.supplied.map else names_used(spec.steps))
     add_change(plan, spec, table, source, "updated", sink, _ChangePreview)
     transform.judge, transform.is_reviewed = partial(_judge, table), plan.is_reviewed
     if is_backed_up:
         plan.pipeline.sinks.append(Recount(table, "replaced"))
 
 
-def _met_again(story: Story, item: bytes) -> Skip | None:
+def _met_again(story: Story, item: bytes) -> Left | None:
     """An update that was begun is made again only if what it was to change is all as it was."""
-    old, new, now = (orjson.loads(text or b"{}") for text in (story.original, story.ours[-1], item))
-    names = set(changed_names(old, new))
-    if names.isdisjoint(changed_names(old, now)):
+    old, new = story.original or b"{}", story.ours[-1] or b"{}"
+    if agree(item, old, names := written_names(old, new)):
         return None
-    return OURS if names.isdisjoint(changed_names(new, now)) else _CHANGED
+    return OURS if agree(item, new, names) else UNCERTAIN
 
 
 def _judge(table: Table, place: Any, made: list[bytes]) -> Skip | str | None:
     if len(made) != 1:
         return "the steps made several items of it; use copy or move for that" if made else None
-    changed = changed_names(orjson.loads(as_read(place)), orjson.loads(made[0]))
+    changed = written_names(as_read(place), made[0])
     if moved := [name for name in changed if name in table.schema.key_names]:
         return f"{moved[0]} is part of its key, which only move can change"
     try:
         table.keys.check_index_keys(made[0])
     except BadItem as error:
         return str(error)
-    return None if changed else UNCHANGED
+    return None if changed else _UNCHANGED

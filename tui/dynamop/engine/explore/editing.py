@@ -4,7 +4,6 @@ import re
 
 import orjson
 
-from dynamop.dynamo.guarded import patched
 from dynamop.dynamo.table import Table
 from dynamop.engine.jobs.job import Job
 from dynamop.engine.jobs.rejects import read_rejects
@@ -12,6 +11,7 @@ from dynamop.engine.lookups import read_again
 from dynamop.engine.plan import Plan, make_plan
 from dynamop.engine.specs import EditSpec
 from dynamop.engine.workspace import Workspace
+from dynamop.model.changes import patched
 from dynamop.model.connection import Connection
 from dynamop.model.errors import BadItem, DynamopError, UsageError
 from dynamop.model.plain import item_from_record, parse_json
@@ -62,6 +62,7 @@ class ItemEdit:
             error = Overtaken(
                 "Not saved", rejected.cause, "This is their version with your changes; save again"
             )
-            error.merged, self.old = patched(theirs, self.old, self.new), theirs
+            error.merged = orjson.loads(patched(stored, orjson.dumps(self.old), orjson.dumps(self.new)))
+            self.old = theirs
             raise error
         raise DynamopError("Not saved", rejected.cause, "Change it")

@@ -16,7 +16,7 @@ class Checkpoint(Struct):
     reason: Reason | None = None
     error: tuple[str, str, str] | None = None  # The problem, its cause and the next step.
     cursor: str | None = None
-    marks: list[Any] = []  # Each sink's own state at the cursor.
+    marks: dict[str, Any] = {}  # Each sink's own state at the cursor, by its name.
     counts: Counts = field(default_factory=Counts)
     progress: tuple[float, ...] = ()
     verdicts: str = ""  # A letter for each reviewed page: d done, p partly done, k kept.

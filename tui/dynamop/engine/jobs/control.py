@@ -3,6 +3,7 @@
 from msgspec.structs import replace
 
 from dynamop.engine.jobs.folder import JobFolder
+from dynamop.engine.jobs.undoing import forget_fruitless_undo, is_wholly_undone
 from dynamop.engine.plan import Plan, make_plan
 from dynamop.engine.workspace import Workspace
 from dynamop.model.connection import Connection
@@ -29,8 +30,15 @@ async def plan_resume(
             raise DynamopError(
                 problem, "it read a pipe or stdin", "Resume the command that fed it, by its cursor"
             )
-        if job.undone_by:
-            raise DynamopError(problem, f"job {job.undone_by} undid it", "Run its command again")
+        forget_fruitless_undo(workspace.jobs, job)
+        if undo := job.undone_by:
+            next_step = "Run its command again"
+            if not is_wholly_undone(workspace.jobs, job):
+                next_step = (
+                    f"First see that all of it is undone (dynamop jobs show {undo}), or it may apply twice"
+                )
+            raise DynamopError(problem, f"job {undo} undid it", next_step)
+        job.upgrade()
         if rate:
             request_rate(job, rate)
         spec = job.record.spec

@@ -17,7 +17,7 @@ from dynamop.engine.plan import Plan
 from dynamop.engine.process import tune_for_bulk_work
 from dynamop.engine.specs import CountSpec, Spec
 from dynamop.engine.steps.review import ApproveAll
-from dynamop.engine.steps.spared import has_spared
+from dynamop.engine.steps.spared import spared_keys
 from dynamop.engine.workspace import Workspace
 from dynamop.model.errors import UsageError, explained, os_errors
 
@@ -36,7 +36,7 @@ def after_review(job: Job) -> bool:
     folder, checkpoint = job.folder, job.checkpoint
     if checkpoint.reason == "handed over":
         hand_over(folder, job.plan)
-    elif job.plan.folder or checkpoint.verdicts or job.error or folder.has_backup or has_spared(folder):
+    elif job.plan.folder or checkpoint.verdicts or job.error or folder.has_backup or spared_keys(folder):
         folder.unlock()
     else:
         job.plan.workspace.jobs.remove(folder)

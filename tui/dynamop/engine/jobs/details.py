@@ -36,12 +36,14 @@ def job_facts(job: JobFolder) -> list[tuple[str, str]]:
         *(("", remark) for remark in report.remarks(checkpoint)),
         ("Started", time.strftime("%Y-%m-%d %H:%M:%S", time.localtime(record.created))),
         ("Took", report.consumption(checkpoint)),
+        ("Wrote", report.carrier(checkpoint)),
         ("Rate", checkpoint.rate or ""),
         ("Command", "" if record.spec.command == "edit" else command_line(record.spec)),
         ("Cursor", report.true_cursor(job, status, checkpoint) or ""),
         ("Resume", f"dynamop resume {job.id}" if report.can_resume(job, status) else ""),
         ("Undo", f"dynamop undo {job.id}" if report.can_undo(job, status) else ""),
         ("Rejects", str(job.rejects_path) if checkpoint.counts.rejected else ""),
+        ("Changed", report.changed_keys(job, checkpoint)),
         ("Backup", _shared_backup(job)),
         ("Folder", f"{job.path} ({byte_size(job.disk_bytes())})"),
     ]
@@ -64,6 +66,7 @@ def job_data(job: JobFolder) -> dict[str, Any]:
         "skipped": counts.total_skipped,
         "skipped_because": counts.skipped,
         "rejected": counts.rejected,
+        "changed": counts.changed,
         **msgspec.structs.asdict(checkpoint.usage),
         "rate": checkpoint.rate,
         "cursor": report.true_cursor(job, status, checkpoint),
@@ -103,4 +106,13 @@ def saved_items(job: JobFolder) -> Iterator[bytes]:
             gather(job, path := Path(scratch, path.name), revoke=False)
         with closing(History(path, job.record.changed.keys)) as history:
             history.catch_up()
-            yield from (story.original for story in history.stories(order="min(at)") if story.original)
+            yield from (story.original for story in history.stories_as_written() if story.original)
+
+
+def changed_keys(job: JobFolder) -> Iterator[bytes]:
+    """The keys of the items that were left because someone else changed them, as typed JSON."""
+    from dynamop.files.json_reader import item_from_json
+
+    if job.changed_path.exists():
+        with job.changed_path.open("rb") as file:
+            yield from (item_from_json(None, False, line) for line in file if line.endswith(b"\n"))

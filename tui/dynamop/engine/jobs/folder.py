@@ -4,24 +4,30 @@ import contextlib
 import fcntl
 import os
 import time
+from collections.abc import Callable, Iterator
 from functools import cached_property
 from pathlib import Path
-from typing import Literal, TypeVar
+from typing import Any, Literal, TypeVar
 
 import msgspec
 from msgspec import Struct
 
 from dynamop.engine.jobs.checkpoint import Checkpoint
+from dynamop.engine.jobs.migration import upgrade_checkpoint, upgrade_files
 from dynamop.engine.specs import AnySpec
 from dynamop.model.connection import Connection
 from dynamop.model.errors import DynamopError, os_errors
 from dynamop.model.schema import KeyAttribute
 from dynamop.model.text import visible
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
+BACKUP, SECOND_BACKUP = "backup.jsonl", "backup-2.jsonl"
+FINGERPRINTS = "written.jsonl"  # In place of a backup: the key and digest of each item that the job wrote.
+RESULTS = "results.jsonl"  # What scripts made of each record, until the job is done.
 _LOG_BYTES = 1_000_000
 Status = Literal["running", "done", "stopped", "failed", "interrupted"]
 T = TypeVar("T")
+_JobId: Any = int | None
 
 
 class ChangedTable(Struct, frozen=True):
@@ -31,7 +37,7 @@ class ChangedTable(Struct, frozen=True):
     name: str
     identity: str
     keys: tuple[KeyAttribute, ...]
-    backup: str = "backup.jsonl"  # Its name in the job's folder.
+    backup: str = BACKUP  # Its name in the job's folder.
 
 
 class JobRecord(Struct, frozen=True, kw_only=True):
@@ -46,6 +52,14 @@ class JobRecord(Struct, frozen=True, kw_only=True):
     is_reviewed: bool
     can_resume: bool
     hides_cursor: bool = False  # As in the plan.
+
+    @property
+    def changed_tables(self) -> list[ChangedTable]:
+        return [table for table in (self.changed, self.also_changed) if table]
+
+    @property
+    def table_identities(self) -> list[str]:
+        return [identity for name, identity in self.subjects.items() if name.startswith("the table ")]
 
 
 class Control(Struct, frozen=True):
@@ -76,13 +90,21 @@ class JobFolder:
     def __init__(self, path: Path, job_id: int | None) -> None:
         """A job without an id has a temporary folder, and is not listed."""
         self.path, self.id = path, job_id
-        self.backup_path, self.rejects_path = path / "backup.jsonl", path / "rejects.jsonl"
+        self.backup_path = path / BACKUP
+        self.rejects_path, self.changed_path = self.list_path("rejects"), self.list_path("changed")
         self.shared_backup_note = path / "shared-backup"  # Names the folder where a cluster keeps it.
         self.lock_descriptor: int | None = None
 
-    def _read(self, name: str, kind: type[T]) -> T:
+    def list_path(self, name: str) -> Path:
+        return self.path / f"{name}.jsonl"
+
+    def _read(self, name: str, kind: type[T], upgrade: Callable[[Any], None] | None = None) -> T:
         try:
-            return msgspec.json.decode((self.path / name).read_bytes(), type=kind)
+            text = (self.path / name).read_bytes()
+            if upgrade:
+                upgrade(parsed := msgspec.json.decode(text, type=dict))
+                text = msgspec.json.encode(parsed)
+            return msgspec.json.decode(text, type=kind)
         except (OSError, msgspec.DecodeError) as error:
             cause = f"{self.path / name} is missing or damaged"
             raise DynamopError(
@@ -100,11 +122,18 @@ class JobFolder:
         self.record = record
 
     def checkpoint(self) -> Checkpoint:
-        return (
-            self._read("checkpoint.json", Checkpoint)
-            if (self.path / "checkpoint.json").exists()
-            else Checkpoint()
+        if not (self.path / "checkpoint.json").exists():
+            return Checkpoint()
+        return self._read(
+            "checkpoint.json", Checkpoint, lambda it: upgrade_checkpoint(it, self.record.spec.command)
         )
+
+    def upgrade(self) -> None:
+        """Before a job of an earlier format runs again. The caller holds its lock."""
+        if self.record.version < FORMAT_VERSION:
+            with os_errors(f"Cannot write {self.path}"):
+                upgrade_files(self.path, bool(self.record.changed), self.path / FINGERPRINTS)
+            self.save_record(msgspec.structs.replace(self.record, version=FORMAT_VERSION))
 
     def save_checkpoint(self, encoded: bytes) -> None:
         write_atomically(self.path / "checkpoint.json", encoded)
@@ -142,6 +171,14 @@ class JobFolder:
         os.close(descriptor)
         raise self.already_running()
 
+    @contextlib.contextmanager
+    def locked(self) -> Iterator[None]:
+        self.lock()
+        try:
+            yield
+        finally:
+            self.unlock()
+
     def already_running(self) -> DynamopError:
         return DynamopError(
             f"Job {self.id} is already running",
@@ -162,7 +199,7 @@ class JobFolder:
 
     @property
     def undone_by(self) -> int | None:
-        return self._read("undone.json", int) if (self.path / "undone.json").exists() else None
+        return self._read("undone.json", _JobId) if (self.path / "undone.json").exists() else None
 
     def save_undone_by(self, job_id: int | None) -> None:
         write_atomically(self.path / "undone.json", msgspec.json.encode(job_id))

@@ -12,7 +12,7 @@ import msgspec
 from msgspec.structs import replace
 
 from dynamop.engine.jobs.checkpoint import Checkpoint, Reason
-from dynamop.engine.jobs.folder import Control, JobFolder, JobRecord
+from dynamop.engine.jobs.folder import RESULTS, Control, JobFolder, JobRecord
 from dynamop.engine.jobs.report import outcome
 from dynamop.engine.jobs.speedometer import Speedometer
 from dynamop.engine.plan import Plan
@@ -116,6 +116,7 @@ class Job:
         checkpoint.needs_recount |= self.run.is_resumed and checkpoint.state in ("running", "failed")
         checkpoint.state, checkpoint.reason, checkpoint.error, checkpoint.in_doubt = "running", None, None, 0
         checkpoint.runs += 1
+        checkpoint.usage.carrier = None
         self.folder.log(f"{'Resumed' if self.run.is_resumed else 'Started'}: {self.plan.title}")
         try:
             await self._move()
@@ -203,6 +204,8 @@ class Job:
         try:
             (self.folder.path / "control.json").unlink(missing_ok=True)
             self.folder.save_checkpoint(msgspec.json.encode(checkpoint))
+            if checkpoint.state == "done":
+                (self.folder.path / RESULTS).unlink(missing_ok=True)
         except (DynamopError, OSError) as error:
             # The checkpoint before it is still true, so the job can be resumed from there.
             self.error, checkpoint.state = self.error or explained(error), "failed"

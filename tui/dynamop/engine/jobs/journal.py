@@ -6,10 +6,11 @@
 
 import asyncio
 import os
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 from dynamop.files.output import write_all
+from dynamop.model.changes import Change
 from dynamop.model.errors import os_errors
 from dynamop.model.keys import Key, encode_key
 
@@ -20,10 +21,9 @@ def change(old: bytes | None, new: bytes | None) -> bytes:
     return b'{"old":%b,"new":%b}\n' % (old or b"null", new or b"null")
 
 
-def additions(items: list[bytes]) -> list[bytes]:
-    """The same as a change from nothing for each, at a fraction of the cost."""
-    opening = b'{"old":null,"new":'
-    return [opening, (b"}\n" + opening).join(items), b"}\n"] if items else []
+def change_lines(changes: Sequence[Change]) -> list[bytes]:
+    """As `change` for each, at a fraction of the cost."""
+    return [b'{"old":%b,"new":%b}\n' % (it.old or b"null", it.new or b"null") for it in changes]
 
 
 def void(key: Key) -> bytes:
@@ -32,21 +32,21 @@ def void(key: Key) -> bytes:
 
 class Journal:
     def __init__(self, path: Path) -> None:
-        self._problem = f"Cannot write the backup {path}"
+        self.path, self._problem = path, f"Cannot write the backup {path}"
         self._syncing = asyncio.Lock()
         with os_errors(self._problem):
             self._descriptor = os.open(path, os.O_CREAT | os.O_RDWR | os.O_APPEND, 0o600)
-            self._size = os.fstat(self._descriptor).st_size
-            if self._size and os.pread(self._descriptor, 1, self._size - 1) != b"\n":
+            self.size = os.fstat(self._descriptor).st_size
+            if self.size and os.pread(self._descriptor, 1, self.size - 1) != b"\n":
                 # The job was killed in the middle of a line, before that line's change was sent.
-                start = max(0, self._size - _LONGEST_LINE)
-                self._size = start + os.pread(self._descriptor, _LONGEST_LINE, start).rfind(b"\n") + 1
-                os.ftruncate(self._descriptor, self._size)
+                start = max(0, self.size - _LONGEST_LINE)
+                self.size = start + os.pread(self._descriptor, _LONGEST_LINE, start).rfind(b"\n") + 1
+                os.ftruncate(self._descriptor, self.size)
             for folder in (path.parent, path.parent.parent):  # So that a power cut leaves its name too.
                 descriptor = os.open(folder, os.O_RDONLY)
                 os.fsync(descriptor)
                 os.close(descriptor)
-        self._synced = self._size
+        self._synced = self.size
 
     async def record(self, lines: Iterable[bytes]) -> None:
         """Returns once the lines are on disk. Callers that arrive together share one sync."""
@@ -55,12 +55,12 @@ class Journal:
             try:
                 write_all(self._descriptor, data)
             except OSError:
-                os.ftruncate(self._descriptor, self._size)
+                os.ftruncate(self._descriptor, self.size)
                 raise
-            self._size = end = self._size + len(data)
+            self.size = end = self.size + len(data)
             async with self._syncing:
                 if self._synced < end:
-                    covered = self._size
+                    covered = self.size
                     await asyncio.to_thread(self._make_durable, self._synced, covered)
                     self._synced = covered
 

@@ -1,4 +1,7 @@
-"""The rejects file: a line for each bad record, with its place and cause. `import` reads it back."""
+"""The job's lists of what it did not do, both of which `-i` reads back.
+
+The rejects file has each bad record with its place and cause. The other has the keys that others changed.
+"""
 
 import itertools
 import os
@@ -56,21 +59,21 @@ def read_rejects(path: Path, most: int | None = None) -> Iterator[Rejected]:
                     continue  # Being written, or being mended by hand.
 
 
-class RejectsFile(Sink):
+class _ListFile(Sink):
     acts_only_on_commit = True
 
+    def lines(self, page: Page) -> list[bytes]:
+        raise NotImplementedError
+
     async def open(self, run: "Run", mark: Any) -> None:
-        self._path, self._size = run.folder.rejects_path, mark or 0
+        self._path, self._size = run.folder.list_path(self.state_name), mark or 0
         self._problem = f"Cannot write {self._path}"
-        with os_errors(self._problem):
-            if self._path.exists() and self._path.stat().st_size > self._size:
-                os.truncate(self._path, self._size)
+        cut_list(self._path, self._size)
 
     async def commit(self, page: Page) -> None:
-        if page.rejects:
-            page.rejects.sort(key=lambda reject: reject.place[0] if type(reject.place) is tuple else 0)
+        if lines := self.lines(page):
             with os_errors(self._problem), self._path.open("ab") as file:
-                file.writelines(map(_line, page.rejects))
+                file.writelines(lines)
                 self._size = file.tell()
 
     def mark(self) -> int:
@@ -83,3 +86,28 @@ class RejectsFile(Sink):
 
     async def close(self, complete: bool) -> None:
         self.sync()
+
+
+def cut_list(path: Path, size: int) -> None:
+    """Drop what was added after the checkpoint."""
+    with os_errors(f"Cannot write {path}"):
+        if path.exists() and path.stat().st_size > size:
+            os.truncate(path, size)
+
+
+class RejectsFile(_ListFile):
+    state_name = "rejects"
+
+    def lines(self, page: Page) -> list[bytes]:
+        page.rejects.sort(key=lambda reject: reject.place[0] if type(reject.place) is tuple else 0)
+        return list(map(_line, page.rejects))
+
+
+class ChangedFile(_ListFile):
+    state_name = "changed"
+
+    def lines(self, page: Page) -> list[bytes]:
+        return [plain_line(key) + b"\n" for key in page.changed]
+
+
+LISTS = (RejectsFile.state_name, ChangedFile.state_name)

@@ -6,6 +6,13 @@ from dynamop.engine.page import NOT_LOADED
 from dynamop.model.text import compact, duration, escaped_json, plural
 
 NOT_DRAINED = "Its pipe was not finished, so a cursor from the command that fed it would skip items."
+_CARRIERS: dict[tuple[str | None, str | None], str] = {
+    ("statements", None): "25 items to a request, each on condition",
+    ("batches", None): "25 items to a request, with no conditions",
+    ("single", "endpoint"): "one item to a request, as this endpoint does not take PartiQL batches",
+    ("single", "denied"): "one item to a request, as PartiQL is denied. For 25 to a request, allow "
+    "dynamodb:PartiQLInsert, PartiQLUpdate and PartiQLDelete",
+}
 
 
 def _verb(done_verb: str, checkpoint: Checkpoint) -> str:
@@ -45,6 +52,16 @@ def consumption(checkpoint: Checkpoint) -> str:
         if times
     ]
     return ", ".join(parts)
+
+
+def carrier(checkpoint: Checkpoint) -> str:
+    """How the job's writes travel, and what would make them faster."""
+    return _CARRIERS.get((checkpoint.usage.carrier, checkpoint.usage.carrier_cause), "")
+
+
+def changed_keys(job: JobFolder, checkpoint: Checkpoint) -> str:
+    count = checkpoint.counts.changed
+    return f"The keys of {plural(count)} that others changed are in {job.changed_path}" if count else ""
 
 
 def remarks(checkpoint: Checkpoint) -> list[str]:

@@ -5,7 +5,7 @@ import os
 import shutil
 import tempfile
 import time
-from collections.abc import Iterator
+from collections.abc import Container, Iterator
 from pathlib import Path
 from typing import Literal
 
@@ -64,14 +64,14 @@ class JobStore:
         with os_errors("Cannot make a temporary folder"):
             return JobFolder(Path(tempfile.mkdtemp(prefix="dynamop-")), None)
 
-    def newest_first(self) -> Iterator[JobFolder]:
+    def newest_first(self, but: Container[int | None] = ()) -> Iterator[JobFolder]:
         for number in self._numbers():
-            if (self.path / str(number) / "job.json").exists():
+            if number not in but and (self.path / str(number) / "job.json").exists():
                 yield JobFolder(self.path / str(number), number)
 
-    def readable(self) -> Iterator[JobFolder]:
+    def readable(self, but: Container[int | None] = ()) -> Iterator[JobFolder]:
         """Newest first, without any that is damaged or from a newer version."""
-        for job in self.newest_first():
+        for job in self.newest_first(but):
             try:
                 _ = job.record, job.checkpoint()
             except DynamopError:
@@ -97,16 +97,18 @@ class JobStore:
             for job in self.readable()
             if job.record.created <= time.time() - days * 86_400
             and (status := job.look()[0]) != "running"
-            and (with_backups or (status == "done" and not job.has_backup and not job.rejects_path.exists()))
+            and (
+                with_backups
+                or (
+                    status == "done"
+                    and not (job.has_backup or job.rejects_path.exists() or job.changed_path.exists())
+                )
+            )
         ]
 
     def remove(self, job: JobFolder) -> None:
-        job.lock()
-        try:
-            with os_errors(f"Cannot remove {job.path}"):
-                is_newest = job.id == self._numbers()[0]
-                shutil.rmtree(job.path)
-                if is_newest:  # An empty folder keeps its id from ever meaning another job.
-                    job.path.mkdir(mode=0o700)
-        finally:
-            job.unlock()
+        with job.locked(), os_errors(f"Cannot remove {job.path}"):
+            is_newest = job.id == self._numbers()[0]
+            shutil.rmtree(job.path)
+            if is_newest:  # An empty folder keeps its id from ever meaning another job.
+                job.path.mkdir(mode=0o700)

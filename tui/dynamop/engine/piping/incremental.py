@@ -39,6 +39,7 @@ def _identity(path: str, store: Store) -> str | None:
 class Increment(Sink):
     """As a sink, it only keeps the largest values in the checkpoint."""
 
+    state_name = "increment"
     acts_only_on_commit = True
     gives_totals = False  # Whether --sql adds up the items that it lets through.
 

@@ -18,20 +18,25 @@ from dynamop.engine.piping.ends import Inlet, check_flags, open_database
 from dynamop.engine.piping.incremental import Increment, Watched
 from dynamop.engine.piping.state import bound_query, has_placeholder
 from dynamop.engine.plan import Plan
+from dynamop.engine.sinks.table import TableSink
+from dynamop.engine.sinks.update import selected_names
 from dynamop.engine.sources.chain import Chain, part_cursors
 from dynamop.engine.sources.generated import GeneratedReader
 from dynamop.engine.sources.records import RecordSource
 from dynamop.engine.sources.results import ColumnarFile, DuckQuery, QuerySource, SavedSource
 from dynamop.engine.sources.row_query import RowQuery
 from dynamop.engine.specs import PipeSpec
+from dynamop.engine.steps.reach import names_used
 from dynamop.files.columns import ColumnTyping
 from dynamop.files.options import ReadOptions
 from dynamop.model.errors import UsageError
 from dynamop.model.schema import Schema
+from dynamop.model.selection import resolve
 from dynamop.model.text import did_you_mean, shorten
 
 if TYPE_CHECKING:
     from dynamop.dynamo.table import Table
+    from dynamop.engine.sources.sql_inputs import SqlInput
 
 _ITEMS_SAMPLED = 1000
 
@@ -50,6 +55,31 @@ class Reading:
         self._plan, self._spec, self._folder, self._increment = plan, spec, folder, increment
         self.query: QuerySource | None = None  # The last that was added.
         self.result: SavedSource | None = None  # The whole of what is read, if that is one columnar file.
+        self._queried: list[tuple[Inlet, SqlInput]] = []
+
+    def sink_for_own_table(self, table: "Table", keeps_others: bool) -> TableSink | None:
+        """If the SQL reads this table, the sink that writes only what it changed."""
+        own = [
+            pair
+            for pair in self._queried
+            if (it := pair[0].table) and it.schema.identity == table.schema.identity
+        ]
+        if not (own and self.query):
+            return None
+        from dynamop.engine.sinks.sql_update import SqlUpdateSink
+
+        spec = self._spec
+        guards = (resolve(inlet.spec.selection, table.schema).guard for inlet, _ in own)
+        if (inputs := names_used(spec.steps)) is not None:
+            inputs += tuple(name for guard in guards for name in selected_names(guard))
+        return SqlUpdateSink(
+            table,
+            not spec.no_backup,
+            spec.sql or "",
+            inputs,
+            lambda run: [source.spool_path(run) for _, source in own],
+            self.query.column_names if keeps_others else None,
+        )
 
     async def add(self, inlets: list[Inlet], schema: Schema | None) -> None:
         """`schema` is the table that the items are meant for, if there is one."""
@@ -97,6 +127,7 @@ class Reading:
             keys = inlet.table.schema.key_names if inlet.table else ()
             sample = partial(_sample, inlet.table, part.sample)
             inputs[alias.lower()] = each = SqlInput(source, alias, number, spooled, keys, sample)
+            self._queried.append((inlet, each))
             if self._increment and number == 0 and duck.adds_up(query, alias):
                 self._increment.gives_totals = True
             if self.query and inlet.address.is_database:

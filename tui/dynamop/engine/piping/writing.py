@@ -8,13 +8,15 @@ from msgspec.structs import replace
 
 from dynamop.engine.command_line import short_path
 from dynamop.engine.databases.base import REPLACING, STRATEGIES, Database
+from dynamop.engine.jobs.folder import SECOND_BACKUP
 from dynamop.engine.narrow_sheets import guard_other_attributes
 from dynamop.engine.outputs import write_file, write_table
 from dynamop.engine.pipeline import Sink
 from dynamop.engine.piping.addresses import Address
 from dynamop.engine.piping.ends import Outlet, check_flags, open_database
 from dynamop.engine.piping.incremental import Increment
-from dynamop.engine.plan import SECOND_BACKUP, Plan
+from dynamop.engine.piping.reading import Reading
+from dynamop.engine.plan import Plan
 from dynamop.engine.sinks.branches import Branches
 from dynamop.engine.sinks.checksum import ChecksumSink
 from dynamop.engine.sinks.database import DatabaseSink
@@ -83,7 +85,10 @@ class Writing:
     may_be_blank = False  # As its inputs may.
     result: SavedSource | None = None  # Set when the rows never become items.
 
-    def __init__(self, plan: Plan, spec: PipeSpec, folder: str, increment: Increment | None) -> None:
+    def __init__(
+        self, plan: Plan, spec: PipeSpec, folder: str, increment: Increment | None, reading: Reading
+    ) -> None:
+        self.reading = reading
         self._plan, self._spec, self._folder, self._increment = plan, spec, folder, increment
         self.branches = Branches()
         self.databases: list[DatabaseSink] = []
@@ -142,14 +147,17 @@ class Writing:
             cause, next_step = "a DynamoDB table is only upserted", "To empty it first, use dynamop delete"
             raise UsageError(f"Cannot use --strategy {end.strategy}", cause, next_step)
         before, is_second = len(plan.pipeline.sinks), plan.changed is not None
-        await write_table(plan, table, "replace", not spec.no_backup, spec.dry_run)
+        updating = self.reading.sink_for_own_table(table, keeps_others=not end.strategy)
+        await write_table(
+            plan, table, "merge" if updating else "replace", not spec.no_backup, spec.dry_run, updating
+        )
         source = plan.pipeline.source
         if isinstance(source, RecordSource) and source.reader.columns and not end.strategy:
             next_step = "Use dynamop import --if-exists merge to keep them, or --strategy upsert to drop them"
             await guard_other_attributes(plan, spec, source.reader, table, plan.sample, next_step)
         for sink in plan.pipeline.sinks[before:]:
             if is_second and isinstance(sink, TableSink):
-                sink.backup = SECOND_BACKUP
+                sink.backup_name = SECOND_BACKUP
         return table.name
 
     async def _write_database(self, end: SinkSpec, address: Address) -> str:

@@ -13,6 +13,7 @@ _MOST_NAMES = 2000
 
 
 class BlankColumns(Sink):
+    state_name = "columns"
     acts_only_on_commit = True
 
     def __init__(self, columns: tuple[str, ...]) -> None:

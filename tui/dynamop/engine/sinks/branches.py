@@ -5,6 +5,7 @@ An item counts as rejected if any output rejected it, as skipped if all skipped 
 
 import asyncio
 import shutil
+from collections import Counter
 from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
@@ -51,7 +52,7 @@ class Branches(Sink):
         if id(page) not in self._copies:
             places = list(range(len(page.items)))
             self._copies[id(page)] = [
-                replace(page, places=places, counts=Counts(), rejects=[]) for _ in self.names
+                replace(page, places=places, counts=Counts(), rejects=[], changed=[]) for _ in self.names
             ]
         return self._copies[id(page)][branch]
 
@@ -63,13 +64,15 @@ class Branches(Sink):
         copies = [self.copy_of(page, branch) for branch in range(len(self.names))]
         causes: dict[int, list[str]] = {}
         for name, copy in zip(self.names, copies, strict=True):
-            page.counts.add(Counts(notes=copy.counts.notes))
+            page.counts.add(Counts(notes=copy.counts.notes, uncertain=copy.counts.uncertain))
+            page.changed += copy.changed
             for reject in copy.rejects:
                 causes.setdefault(reject.place, []).append(f"{name}: " * (len(copies) > 1) + reject.cause)
         fates: dict[int, Skip | str] = {at: "; ".join(each) for at, each in causes.items()}
         if all(copy.counts.skipped for copy in copies):
             unwritten = set(range(len(page.items))).difference(fates, *(copy.places for copy in copies))
-            fates |= dict.fromkeys(unwritten, Skip(next(iter(copies[0].counts.skipped))))
+            reasons = Counter(copies[0].counts.skipped).elements()
+            fates |= zip(unwritten, map(Skip, reasons), strict=False)
         page.remove(fates)
 
     async def save_checkpoint(self) -> None:

@@ -43,6 +43,7 @@ def sum_of(items: list[bytes]) -> int:
 
 
 class ChecksumSink(Sink):
+    state_name = "checksum"
     acts_only_on_commit = True
 
     def __init__(self, path: str) -> None:

@@ -52,6 +52,7 @@ def _picked(items: list[bytes], names: tuple[str, ...]) -> list[bytes]:
 
 
 class DatabaseSink(Sink):
+    state_name = "database"
     acts_only_on_commit = True
     order = QueryOrder()
     drains = False  # Whether the source is a pipe, which is read to its end even after Ctrl-C.

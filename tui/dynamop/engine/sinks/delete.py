@@ -1,59 +1,39 @@
-"""Deleting items: in batches when their keys say it all, and otherwise only while each still matches."""
+"""Deleting items, each only while it is still selected."""
 
-import time
-
-from dynamop.dynamo.guarded import delete_if, members
 from dynamop.dynamo.table import Table
-from dynamop.engine.jobs.history import same_bytes
-from dynamop.engine.jobs.journal import change, void
+from dynamop.dynamo.writing.rules import Write
 from dynamop.engine.keyed import distinct_keys
-from dynamop.engine.page import Page, Skip
-from dynamop.engine.sinks.table import TableSink
-from dynamop.engine.steps.fetch import read_whole_items
+from dynamop.engine.page import Page
+from dynamop.engine.sinks.table import CHANGED, TableSink, Wanted, take_out
+from dynamop.engine.sinks.update import is_selected, selected_names
 from dynamop.engine.steps.own_writes import recount
-from dynamop.model.filters.expression import Expressions
+from dynamop.model.changes import WHOLE_ITEM, Left
 from dynamop.model.filters.tree import Condition
 from dynamop.model.keys import Key
-from dynamop.model.tasks import for_each
 
-_FRESH_SECONDS = 2  # An older read is made again before it serves as a backup.
+_MISSING = Left("missing", is_rejected=False)
 
 
 class DeleteSink(TableSink):
-    def __init__(self, table: Table, guard: Condition | None, backed_up: bool) -> None:
+    def __init__(self, table: Table, selection: Condition | None, backed_up: bool, gets_keys: bool) -> None:
+        """`gets_keys` says that the pages hold keys, rather than items as the table had them."""
         super().__init__(table, backed_up)
-        self._condition = members(Expressions().add("ConditionExpression", guard)) if guard else None
+        self._selection, self._gets_keys = selection, gets_keys
+        self.scope = WHOLE_ITEM._replace(names=selected_names(selection)) if selection or backed_up else None
 
     async def write(self, page: Page) -> None:
         keys = distinct_keys(self.table, page)
         async with self.order.turn(keys):
-            if page.read_at is None or time.monotonic() - page.read_at > _FRESH_SECONDS:
-                await read_whole_items(self.table, page)
-                keys = list(map(self.table.keys.read, page.items))
-            await self.back_up(change(item, None) for item in page.items)
-            if self._condition:
-                await self._delete_each(page, keys, self._condition)
-            elif refused := await self.table.delete_many(keys):
-                await self.back_up(map(void, refused))
-                page.remove({at: refused[key] for at, key in enumerate(keys) if key in refused})
+            if self._gets_keys:
+                writes = self.decide(page, keys, await self.table.get_many(keys))
+            else:
+                writes = list(map(Write, keys, page.items, [None] * len(keys), range(len(keys))))
+            await self.apply(page, writes)
+        page.items = [write.old or item for write, item in zip(writes, page.items, strict=True)]
+        take_out(page, writes)
 
-    async def _delete_each(self, page: Page, keys: list[Key], condition: bytes) -> None:
-        changed: dict[int, Skip] = {}
-
-        async def delete(at: int) -> None:
-            deleted = await delete_if(self.table, keys[at], condition, page.items[at])
-            if deleted is None:
-                changed[at] = Skip("changed")
-            elif not same_bytes(deleted, page.items[at]):
-                await self.back_up([change(deleted, None)])
-                page.items[at] = deleted
-
-        page.items = list(page.items)  # The places may be the same list.
-        try:
-            await for_each(range(len(keys)), delete)
-        finally:
-            await self.back_up(void(keys[at]) for at in changed)
-        page.remove(changed)
+    def wanted(self, page: Page, at: int, key: Key, current: bytes | None) -> Wanted:
+        return _MISSING if current is None else None if is_selected(current, self._selection) else CHANGED
 
     async def close(self, complete: bool) -> None:
         if complete and self.backed_up:

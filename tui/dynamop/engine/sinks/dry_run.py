@@ -4,17 +4,16 @@ from typing import Any
 
 from dynamop.dynamo.table import Table
 from dynamop.engine.keyed import distinct_keys
-from dynamop.engine.page import Page, Skip
+from dynamop.engine.page import Page, fate_of
 from dynamop.engine.pipeline import Sink
 from dynamop.engine.run import Run
+from dynamop.model.changes import Left
 
 _PREVIEWED = 25
 
 
 class DryRunSink(Sink):
-    def __init__(
-        self, table: Table, if_exists: Skip | str | None = None, previewed: int | None = None
-    ) -> None:
+    def __init__(self, table: Table, if_exists: Left | None = None, previewed: int | None = None) -> None:
         self._table, self._if_exists, self._previewed = table, if_exists, previewed or _PREVIEWED
 
     async def open(self, run: Run, mark: Any) -> None:
@@ -24,7 +23,7 @@ class DryRunSink(Sink):
         keys = distinct_keys(self._table, page, for_writing=True)
         if self._if_exists:
             existing = await self._table.get_many(keys)
-            page.remove({at: self._if_exists for at, key in enumerate(keys) if key in existing})
+            page.remove({at: fate_of(self._if_exists) for at, key in enumerate(keys) if key in existing})
 
     async def commit(self, page: Page) -> None:
         self._preview += page.items[: self._previewed - len(self._preview)]

@@ -27,7 +27,7 @@ def unfinished_output(jobs: JobStore, path: str, appends: bool) -> OutputMark | 
     """Where the last job that wrote this file left it, if that job did not finish."""
     for job in itertools.islice(jobs.readable(), _JOBS_SEARCHED):
         status, checkpoint = job.look()
-        for mark in checkpoint.marks:
+        for mark in checkpoint.marks.values():
             if isinstance(mark, dict) and mark.get("output", {}).get("path") == path:
                 if status == "running":
                     next_step = f"Choose another file, or run: dynamop jobs stop {job.id}"
@@ -49,6 +49,7 @@ class FileSink(Sink):
     def __init__(self, path: str, layout: Layout, jobs: JobStore | None, appends: bool) -> None:
         """`jobs` is None for a file that no other job can have written."""
         self._output, self._layout, self._jobs, self._appends = Output(path), layout, jobs, appends
+        self.state_name = "" if self._output.is_stream else "file"
         self._is_zipped = path.lower().endswith(".gz")
         self._has_items = False
         self._encoded: dict[int, bytes] = {}

@@ -70,6 +70,7 @@ def write_parts(plan: Plan, path: str, options: WriteOptions, key_names: tuple[s
 
 
 class PartsSink(Sink):
+    state_name = "parts"
     acts_only_on_commit = True
 
     def __init__(
@@ -142,7 +143,7 @@ class PartsSink(Sink):
 
     def _free_spools(self) -> None:
         """Of the parts that the checkpoint on disk has passed."""
-        for saved in self._run.folder.checkpoint().marks:
+        for saved in self._run.folder.checkpoint().marks.values():
             if isinstance(saved, dict) and saved.get("token") == self._mark.token:
                 for name in {part["name"] for part in saved["parts"]}.intersection(os.listdir(self._spools)):
                     shutil.rmtree(self._spools / name, ignore_errors=True)

@@ -1,72 +1,131 @@
-"""Writing items to a table."""
+"""Writing records to a table, with one sink for each answer to an item that is already there."""
 
 from collections.abc import Callable
-from typing import Any
+from contextlib import suppress
+
+import msgspec
 
 from dynamop.dynamo.table import Table
-from dynamop.engine.jobs.history import History, same_bytes
-from dynamop.engine.jobs.journal import additions, change, void
+from dynamop.dynamo.writing.rules import Write
+from dynamop.engine.jobs.backup import Backup, Fingerprints
+from dynamop.engine.jobs.folder import FINGERPRINTS
 from dynamop.engine.keyed import distinct_keys
-from dynamop.engine.page import Page, Skip
+from dynamop.engine.page import Page
 from dynamop.engine.run import Run
-from dynamop.engine.sinks.table import Swap, TableSink
+from dynamop.engine.sinks.table import UNCHANGED, TableSink, Wanted, take_out
+from dynamop.files.s3_export import DELETION
+from dynamop.model.changes import Left, Scope, same_bytes
+from dynamop.model.errors import BadItem
+from dynamop.model.keys import Key
+from dynamop.model.values import split_attributes
+
+TAKEN = Left("the table already has an item with this key")
 
 
-class PutSink(TableSink):
-    """In batches, replacing what is there."""
+class RecordSink(TableSink):
+    expects_items = (
+        True  # Otherwise records are inserted without a look at the table, until one meets an item.
+    )
 
-    def __init__(self, table: Table, backed_up: bool, was_empty: bool) -> None:
-        super().__init__(table, backed_up)
-        self.was_empty = was_empty
-        self.objection: Callable[[bytes], str | None] | None = None  # Why an item must not be replaced.
+    def keys(self, page: Page) -> list[Key]:
+        return distinct_keys(self.table, page, for_writing=True)
+
+    @property
+    def reads_first(self) -> bool:
+        """A failed insert is billed as a write, and a read costs a fifth of that."""
+        return self.expects_items or self.run.checkpoint.needs_recount
 
     async def write(self, page: Page) -> None:
-        keys = distinct_keys(self.table, page, for_writing=True)
+        keys = self.keys(page)
         async with self.order.turn(keys):
-            reads_first = (self.backed_up or self.objection) and not self.was_empty
-            old = await self.table.get_many(keys) if reads_first else {}
-            if self.objection and old:
-                causes = {key: cause for key, item in old.items() if (cause := self.objection(item))}
-                page.remove({at: causes[key] for at, key in enumerate(keys) if key in causes})
-                keys = [key for key in keys if key not in causes]
-                old = {key: old[key] for key in old.keys() - causes.keys()}
-            await self.back_up(map(change, map(old.get, keys), page.items) if old else additions(page.items))
-            refused = await self.table.put_many(keys, page.items)
-            if refused:
-                await self.back_up(map(void, refused))
-                page.remove({at: refused[key] for at, key in enumerate(keys) if key in refused})
-        page.counts.note("replaced what the table held", len(old.keys() - refused.keys()))
+            writes = self.decide(page, keys, await self.table.get_many(keys) if self.reads_first else {})
+            await self.apply(page, writes)
+        self.count(page, writes)
+        take_out(page, writes)
+
+    async def answer(self, page: Page, write: Write, current: bytes | None) -> Wanted:
+        self.expects_items = True
+        return await super().answer(page, write, current)
+
+    def count(self, page: Page, writes: list[Write]) -> None:
+        pass
 
 
-class AddSink(TableSink):
-    """Each item on condition that there is none, unless this job wrote it: the last record still wins.
+class ReplaceSink(RecordSink):
+    objection: Callable[[bytes], str | None] | None = None  # Why an item must not be replaced.
 
-    The job's own writes are known from its backup, which here holds nothing but them.
-    """
+    def __init__(self, table: Table, backed_up: bool) -> None:
+        super().__init__(table, backed_up)
+        self.scope = self.scope if backed_up else None
 
-    def __init__(self, table: Table, if_exists: Skip | str) -> None:
-        super().__init__(table)
+    @property
+    def reads_first(self) -> bool:
+        return super().reads_first and bool(self.scope or self.objection)
+
+    def wanted(self, page: Page, at: int, key: Key, current: bytes | None) -> Wanted:
+        if current and self.objection and (cause := self.objection(current)):
+            return Left(cause)
+        return page.items[at]
+
+    def count(self, page: Page, writes: list[Write]) -> None:
+        replaced = sum([1 for write in writes if write.old and write.new and not write.left])
+        page.counts.note("replaced what the table held", replaced)
+
+
+class IncrementalSink(ReplaceSink):
+    """For AWS's incremental export, some of whose records are deletions."""
+
+    reads_first = True
+
+    def wanted(self, page: Page, at: int, key: Key, current: bytes | None) -> Wanted:
+        if page.items[at].startswith(DELETION):
+            return None if current else Left("missing", is_rejected=False)
+        return page.items[at]
+
+    def count(self, page: Page, writes: list[Write]) -> None:
+        page.counts.note("were deletions", sum(not (write.new or write.left) for write in writes))
+        super().count(page, writes)
+
+
+class AddSink(RecordSink):
+    """Leaves an item that is there, unless this job wrote it: the last record still wins."""
+
+    def __init__(self, table: Table, if_exists: Left, backed_up: bool = True) -> None:
+        super().__init__(table, backed_up)
         self._if_exists = if_exists
 
-    async def open(self, run: Run, mark: Any) -> None:
-        await super().open(run, mark)
-        self._history = History(run.folder.backup_path, self.table.schema.primary.keys)
+    async def open_backup(self, run: Run) -> Backup:
+        return await super().open_backup(run) or await run.backup(
+            FINGERPRINTS, self.table.schema, Fingerprints
+        )
 
-    async def write(self, page: Page) -> None:
-        keys = distinct_keys(self.table, page, for_writing=True)
-        async with self.order.turn(keys):
-            existing = await self.table.get_many(keys)
-            if existing:
-                self._history.catch_up()
-            fates: dict[int, Skip | str] = {}
-            swaps: dict[int, Swap] = {}
-            for at, (key, item) in enumerate(zip(keys, page.items, strict=True)):
-                current = existing.get(key)
-                if current and not ((story := self._history.story(key)) and story.is_ours(current)):
-                    fates[at] = self._if_exists
-                elif not same_bytes(current, item):
-                    swaps[at] = (key, current, item)
-            page.remove(fates | await self.swap_all(swaps, self._if_exists))
+    def wanted(self, page: Page, at: int, key: Key, current: bytes | None) -> Wanted:
+        is_free = current is None or (self.backup and self.backup.has_written(key, current))
+        return page.items[at] if is_free else self._if_exists
 
-    async def close(self, complete: bool) -> None:
-        self._history.close()
+
+class MergeSink(RecordSink):
+    """Sets each record's attributes on the item with its key, or adds the item."""
+
+    scope = Scope(is_whole=False)
+
+    def keys(self, page: Page) -> list[Key]:
+        """A key's records become one, so that the result is the same wherever a page ends."""
+        records, keys = page.items, super().keys(page)
+        if len(keys) < len(records):
+            folded: dict[Key, bytes] = {}
+            for record in records:
+                with suppress(BadItem):  # Already rejected.
+                    key = self.table.keys.checked(record)
+                    self.table.keys.check_index_keys(record)
+                    folded[key] = _merged(folded.get(key), record)
+            page.items = list(map(folded.__getitem__, keys))
+        return keys
+
+    def wanted(self, page: Page, at: int, key: Key, current: bytes | None) -> Wanted:
+        merged = _merged(current, page.items[at])
+        return UNCHANGED if same_bytes(current, merged) else merged
+
+
+def _merged(old: bytes | None, record: bytes) -> bytes:
+    return msgspec.json.encode(split_attributes(old) | split_attributes(record)) if old else record

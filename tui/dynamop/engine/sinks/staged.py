@@ -34,6 +34,7 @@ class StagedMark(msgspec.Struct):
 class StagedSink(Sink):
     """By itself it uploads the spool as it is."""
 
+    state_name = "file"
     acts_only_on_commit = True
     keeps_spool = False  # Then something else removes it, once the job is done.
 

@@ -1,70 +1,68 @@
-"""What the sinks that change a table share."""
+"""What the sinks that change a table share. Each only decides which changes the writer makes."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
+from functools import partial
 from typing import Any
 
-import orjson
-
-from dynamop.dynamo.guarded import swap
-from dynamop.dynamo.refusals import Invalid
 from dynamop.dynamo.table import Table
-from dynamop.engine.jobs.journal import change, void
+from dynamop.dynamo.writing.rules import UNCERTAIN, Write
+from dynamop.dynamo.writing.writer import Writer
+from dynamop.engine.jobs.backup import Backup
+from dynamop.engine.jobs.folder import BACKUP
 from dynamop.engine.keyed import KeyOrder
-from dynamop.engine.page import Skip
+from dynamop.engine.page import Page, fate_of
 from dynamop.engine.pipeline import Sink
 from dynamop.engine.run import Run
-from dynamop.model.keys import Key
-from dynamop.model.tasks import for_each
-from dynamop.model.values import Item
+from dynamop.model.changes import WHOLE_ITEM, Left, Scope
+from dynamop.model.keys import Key, encode_key
 
-ITEMS_AT_ONCE = 64  # Of one page. Several pages fill the link, and more would only wait, parsed, in memory.
-Swap = tuple[Key, bytes | None, bytes | None]  # The item expected and the item wanted; None is no item.
-
-
-def refused(error: Invalid) -> str:
-    return f"DynamoDB refused it: {error.cause}"
+CHANGED = Left("changed", is_rejected=False, has_changed=True)
+UNCHANGED = Left("unchanged", is_rejected=False)
+Wanted = bytes | Left | None
 
 
 class TableSink(Sink):
     changes_table = True
-    backup = "backup.jsonl"  # A job that changes two tables has a backup for each.
+    backup_name = BACKUP  # A job that changes two tables has a backup for each.
+    scope: Scope | None = WHOLE_ITEM
 
     def __init__(self, table: Table, backed_up: bool = True) -> None:
         self.table, self.backed_up = table, backed_up
         self.order = KeyOrder()
+        self.backup: Backup | None = None
 
     async def open(self, run: Run, mark: Any) -> None:
-        self.run = run
-        self._journal = run.journal(self.backup) if self.backed_up else None
+        self.run, self.backup = run, await self.open_backup(run)
+        self.writer = Writer(self.table, self.scope, self.backup)
 
-    async def back_up(self, lines: Iterable[bytes]) -> None:
-        if self._journal:
-            await self._journal.record(lines)
+    async def open_backup(self, run: Run) -> Backup | None:
+        return await run.backup(self.backup_name, self.table.schema) if self.backed_up else None
 
-    async def swap_all(self, swaps: dict[int, Swap], if_changed: Skip | str) -> dict[int, Skip | str]:
-        """Back up and make conditional changes. Returns the fate of each that was not made."""
-        fates: dict[int, Skip | str] = {}
+    def wanted(self, page: Page, at: int, key: Key, current: bytes | None) -> Wanted:
+        """What the table should hold for one of the page's items, given what it holds; or why to leave it."""
+        raise NotImplementedError
 
-        async def one(at: int) -> None:
-            key, expected, wanted = swaps[at]
+    async def answer(self, page: Page, write: Write, current: bytes | None) -> Wanted:
+        """The same, when the item has changed since it was read."""
+        return self.wanted(page, write.at, write.key, current)
 
-            async def keep(found: Item | None) -> None:
-                await self.back_up([void(key), change(orjson.dumps(found), wanted)])
+    def decide(self, page: Page, keys: Iterable[Key], held: Mapping[Key, bytes]) -> list[Write]:
+        writes = []
+        for at, key in enumerate(keys):
+            wanted = self.wanted(page, at, key, old := held.get(key))
+            if isinstance(wanted, Left):
+                writes.append(Write(key, old, old, at, wanted))
+            else:
+                writes.append(Write(key, old, wanted, at))
+        return writes
 
-            try:
-                outcome = await swap(self.table, key, _parsed(expected), _parsed(wanted), keep)
-                if not outcome.applied:
-                    fates[at] = if_changed
-            except Invalid as error:
-                fates[at] = refused(error)
-
-        await self.back_up(change(expected, wanted) for _, expected, wanted in swaps.values())
-        try:
-            await for_each(swaps, one, ITEMS_AT_ONCE)
-        finally:
-            await self.back_up(void(swaps[at][0]) for at in fates)
-        return fates
+    async def apply(self, page: Page, writes: list[Write]) -> None:
+        await self.writer.apply([write for write in writes if not write.left], partial(self.answer, page))
 
 
-def _parsed(item: bytes | None) -> Item | None:
-    return None if item is None else dict(orjson.loads(item))
+def take_out(page: Page, writes: Iterable[Write]) -> None:
+    """Take from the page each item whose change was not made, and list the keys that others changed."""
+    left = {write.at: (write.key, write.left) for write in writes if write.left}
+    page.changed += map(encode_key, dict.fromkeys(key for key, why in left.values() if why.has_changed))
+    page.counts.uncertain += sum(why is UNCERTAIN for _, why in left.values())
+    page.remove({at: fate_of(why) for at, (_, why) in left.items()})

@@ -11,7 +11,7 @@ if TYPE_CHECKING:
 
 class WrappedSink(Sink):
     def __init__(self, sink: Sink) -> None:
-        self.sink, self.changes_table = sink, sink.changes_table
+        self.sink, self.changes_table, self.state_name = sink, sink.changes_table, sink.state_name
 
     async def open(self, run: "Run", mark: Any) -> None:
         await self.sink.open(run, mark)

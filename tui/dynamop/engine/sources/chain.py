@@ -49,6 +49,9 @@ class Chain(Source):
             return inner
         return orjson.dumps({"$part": part, "$at": orjson.Fragment(inner)}).decode()
 
+    def name_of(self, position: tuple[int, Any], place: Any) -> str:
+        return f"{position[0]}/{self.sources[position[0]].name_of(position[1], place)}"
+
     def close(self) -> None:
         for source in self.sources:
             source.close()

@@ -63,13 +63,13 @@ class SqlInput(WrappedSource):
         at = orjson.Fragment(self.source.cursor(position[1]))
         return orjson.dumps({"spooled": position[0], "at": at}).decode()
 
-    def _path(self, run: "Run") -> str:
+    def spool_path(self, run: "Run") -> str:
         return str(run.folder.path / f"spool-input-{self._number}")
 
     async def pages(self, run: "Run") -> Pages:
         if self._file:
             return
-        spool = self._spool = RowSpool(self._path(run), run.workers, self._keys)
+        spool = self._spool = RowSpool(self.spool_path(run), run.workers, self._keys)
         await spool.open(self.start[0])
         pace = Bucket()
         encoding: deque[tuple[Page, asyncio.Task[tuple[bytes, Census]]]] = deque()
@@ -96,13 +96,13 @@ class SqlInput(WrappedSource):
         return Page([], [], (spool.size, page.position), page.progress, counts, rejects=page.rejects)
 
     async def finish(self, run: "Run") -> None:
-        self._parquet = f"{self._path(run)}.parquet"
+        self._parquet = f"{self.spool_path(run)}.parquet"
         if self.is_empty:
             run.checkpoint.counts.notes[f"of {self.alias} went into the query"] = 0
         if self._file:
             await self._file.make(run)
         elif self._spool is None:  # An earlier run read it.
-            self._spool = RowSpool(self._path(run), run.workers, self._keys)
+            self._spool = RowSpool(self.spool_path(run), run.workers, self._keys)
             await self._spool.open(None)
 
     @property

@@ -2,7 +2,6 @@
 
 import asyncio
 import math
-import time
 from collections import deque
 from collections.abc import AsyncGenerator
 from functools import partial
@@ -16,6 +15,7 @@ from dynamop.engine.page import Counts, Page
 from dynamop.engine.pipeline import Pages, Source
 from dynamop.model.cursor import DONE, Segments, bad_cursor, format_segments, parse_segments
 from dynamop.model.filters.evaluate import matches
+from dynamop.model.keys import key_digest
 from dynamop.model.selection import Access
 from dynamop.model.values import Item
 
@@ -75,6 +75,9 @@ class TableSource(Source):
     def cursor(self, position: Segments) -> str:
         return format_segments(position)
 
+    def name_of(self, position: Segments, place: bytes) -> str:
+        return key_digest(self.table.keys.read(place)).hex()
+
     def pages(self, run: "Run") -> Pages:
         run.workers.expect(0 if self.access.is_filtered or self.access.is_query else _json_bytes(self.access))
         return self.read()
@@ -133,11 +136,10 @@ class TableSource(Source):
                 raise bad_cursor(error.cause) from error
             raise
         items, entries = list(map(bytes, reply.Items)), {}
-        read_at = time.monotonic() if self.access.consistent else None
         if self.access.is_partial and not self._count_only:
             entries = dict(zip(map(self.table.keys.read, items), items, strict=True))
             whole = await self.table.get_many(list(entries))
-            items, read_at = [whole[key] for key in entries if key in whole], time.monotonic()
+            items = [whole[key] for key in entries if key in whole]
         # An index entry may be stale, so an item fetched through one is judged afresh.
         if condition := self.access.guard if entries else self.access.local:
             items = [item for item in items if matches(condition, orjson.loads(item))]
@@ -145,7 +147,7 @@ class TableSource(Source):
         if self._count_only:
             counts.read = counts.written = reply.Count
         last_key = reply.LastEvaluatedKey and self._cursor_key(reply.LastEvaluatedKey)
-        return last_key, Page(items, items, None, (), counts, read_at=read_at), entries
+        return last_key, Page(items, items, None, (), counts), entries
 
     def _locate(self, position: Segments, segment: int, entries: dict[Any, bytes], item: bytes) -> Segments:
         entry = orjson.loads(entries[self.table.keys.read(item)] if entries else item)

@@ -13,5 +13,8 @@ class WrappedSource(Source):
     def cursor(self, position: Any) -> str:
         return self.source.cursor(position)
 
+    def name_of(self, position: Any, place: Any) -> str:
+        return self.source.name_of(position, place)
+
     def close(self) -> None:
         self.source.close()

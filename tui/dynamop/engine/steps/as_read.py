@@ -3,12 +3,14 @@
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from dynamop.dynamo.table import Table
-from dynamop.engine.inputs import check_one_way_to_select, read_keys, read_table
-from dynamop.engine.page import Page
+from dynamop.engine.inputs import check_one_way_to_select, read_file, read_keys, read_table
+from dynamop.engine.keyed import KeySet, distinct_keys
+from dynamop.engine.page import Page, Skip
 from dynamop.engine.pipeline import Pages
 from dynamop.engine.plan import Plan
 from dynamop.engine.sources.table import TableSource
 from dynamop.engine.steps.fetch import Fetch, read_whole_items
+from dynamop.files.options import ReadOptions
 from dynamop.model.selection import Selection
 
 if TYPE_CHECKING:
@@ -32,7 +34,11 @@ def before_and_after(page: Page) -> list[tuple[bytes, bytes]]:
 
 class _FetchAsRead(Fetch):
     async def apply(self, pages: Pages, run: "Run") -> Pages:
+        seen = KeySet()  # Or a key that is named twice could be changed twice.
+        run.closers.append(seen.close)
         async for page in pages:
+            keys = distinct_keys(self.table, page)
+            page.remove({at: Skip("repeated") for at, key in enumerate(keys) if not seen.add(key)})
             await read_whole_items(self.table, page)
             page.places = [
                 _Fetched(place[0], item) for place, item in zip(page.places, page.items, strict=True)
@@ -50,3 +56,10 @@ def read_items(
     read_keys(plan, table, item_key)
     plan.pipeline.steps.append(_FetchAsRead(table))
     return None
+
+
+async def read_listed_items(plan: Plan, table: Table, path: str, options: ReadOptions) -> None:
+    """Whole items, by the keys in a file."""
+    await read_file(plan, path, options, table.schema)
+    plan.estimate.add_lookups(table.mean_item_bytes)
+    plan.pipeline.steps.append(_FetchAsRead(table))

@@ -1,6 +1,5 @@
 """Keys to the whole items that they name."""
 
-import time
 from typing import TYPE_CHECKING
 
 from dynamop.dynamo.table import Table
@@ -17,7 +16,7 @@ async def read_whole_items(table: Table, page: Page) -> None:
     keys = distinct_keys(table, page)
     found = await table.get_many(keys)
     page.remove({at: Skip("missing") for at, key in enumerate(keys) if key not in found})
-    page.items, page.read_at = [found[key] for key in keys if key in found], time.monotonic()
+    page.items = [found[key] for key in keys if key in found]
 
 
 class Fetch(Step):

@@ -6,36 +6,38 @@ from contextlib import closing
 from typing import TYPE_CHECKING, Literal
 
 from dynamop.dynamo.table import Table
+from dynamop.dynamo.writing.rules import Write
+from dynamop.engine.jobs.folder import BACKUP
 from dynamop.engine.jobs.history import History, Story
-from dynamop.engine.page import Skip
 from dynamop.engine.pipeline import Pages, Sink, Step
+from dynamop.engine.sinks.table import take_out
+from dynamop.model.changes import Left
 
 if TYPE_CHECKING:
     from dynamop.engine.run import Run
 
-OURS = Skip("ours")
+OURS = Left("ours", is_rejected=False)
 
 
 class WithoutOwnWrites(Step):
     """Every write is in the backup before it is sent, so none can be read that is not found there."""
 
-    def __init__(self, table: Table, fate: Callable[[Story, bytes], Skip | None]) -> None:
+    def __init__(self, table: Table, fate: Callable[[Story, bytes], Left | None]) -> None:
         """`fate` judges an item whose key the job has written. One that is OURS does not count as read."""
         self._table, self._fate = table, fate
 
     async def apply(self, pages: Pages, run: "Run") -> Pages:
-        with closing(History(run.folder.backup_path, self._table.schema.primary.keys)) as history:
-            async for page in pages:
-                history.catch_up()
-                fates = {}
-                for at, item in enumerate(page.items):
-                    if (story := history.story(self._table.keys.read(item))) and (
-                        fate := self._fate(story, item)
-                    ):
-                        fates[at] = fate
-                page.remove(fates)
-                page.counts.read -= page.counts.skipped.pop(OURS.reason, 0)
-                yield page
+        backup = await run.backup(BACKUP, self._table.schema)
+        async for page in pages:
+            met = []
+            for at, item in enumerate(page.items):
+                key = self._table.keys.read(item)
+                if (story := backup.story(key)) and (fate := self._fate(story, item)):
+                    # Without a doubt the change was made, whatever has become of the item since.
+                    met.append(Write(key, item, item, at, fate if backup.has_doubts else OURS))
+            take_out(page, met)
+            page.counts.read -= page.counts.skipped.pop(OURS.cause, 0)
+            yield page
 
 
 async def recount(run: "Run", table: Table, change: Literal["deleted", "replaced"]) -> None:
@@ -46,7 +48,9 @@ async def recount(run: "Run", table: Table, change: Literal["deleted", "replaced
     with closing(History(run.folder.backup_path, table.schema.primary.keys)) as history:
         await asyncio.to_thread(history.catch_up)
         deleted, _, replaced = history.totals()
-    uncounted = max(0, (deleted if change == "deleted" else replaced) + counts.added - counts.written)
+    uncounted = max(
+        0, (deleted if change == "deleted" else replaced) + counts.added - counts.written - counts.uncertain
+    )
     # Given keys are read again, and those whose items the killed run deleted were taken for missing.
     missing = counts.skipped.pop("missing", 0)
     mistaken = min(missing, uncounted) if change == "deleted" else 0

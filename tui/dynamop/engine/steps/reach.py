@@ -19,19 +19,17 @@ def earlier_name(step: StepSpec, name: str) -> str:
     return name
 
 
+def _written(step: StepSpec) -> list[Path]:
+    if step.name in ("where", "reveal"):
+        return []
+    if step.name == "rename":
+        return [renaming(step)[1]]
+    return [path_and_text(step)[0]] if step.name in ("set", "compute") else targets(step)
+
+
 def may_change(steps: tuple[StepSpec, ...], names: tuple[str, ...]) -> bool:
     """Whether any step could give one of these attributes another value."""
-
-    def written(step: StepSpec) -> list[Path]:
-        if step.name == "rename":
-            return [renaming(step)[1]]
-        return [path_and_text(step)[0]] if step.name in ("set", "compute") else targets(step)
-
-    return any(
-        step.name in SCRIPTS or any(path[0] in names for path in written(step))
-        for step in steps
-        if step.name not in ("where", "reveal")
-    )
+    return any(step.name in SCRIPTS or any(path[0] in names for path in _written(step)) for step in steps)
 
 
 def anonymises_any(steps: tuple[StepSpec, ...], names: set[str]) -> bool:
@@ -60,16 +58,22 @@ def is_repeatable(step: StepSpec) -> bool:
     return step.name == "set" and not _is_copying(step)
 
 
-def names_read(steps: tuple[StepSpec, ...]) -> list[str]:
-    """The attributes that valid steps go by. What a script looks at is not known."""
+def names_used(steps: tuple[StepSpec, ...]) -> tuple[str, ...] | None:
+    """The attributes that valid steps read or write. None if that may be any, as with a script."""
     names: set[str] = set()
     for step in steps:
+        if step.name in SCRIPTS:
+            return None
+        paths = renaming(step) if step.name == "rename" else _written(step)
+        names.update(str(path[0]) for path in paths)
         if step.name == "compute":
             code = ast.parse(path_and_text(step)[1].strip())
-            names |= names_in(code) | (attributes_seen(code) or set())
+            if (seen := attributes_seen(code)) is None:
+                return None
+            names |= names_in(code) | seen
         elif step.name == "where" or _is_copying(step):
             from dynamop.model.filters.parser import parse_filter  # Lark is slow to load.
 
             text = step.argument if step.name == "where" else f"attribute_exists({path_and_text(step)[1]})"
             names.update(tree.attribute_names(parse_filter(text)))
-    return sorted(names)
+    return tuple(sorted(names))

@@ -7,8 +7,9 @@ from typing import TYPE_CHECKING, Literal, NamedTuple
 
 from dynamop.engine.page import Page, Skip
 from dynamop.engine.pipeline import Pages, Step
-from dynamop.engine.steps.spared import without_spared
+from dynamop.engine.steps.spared import spared_keys, without_spared
 from dynamop.model.errors import DynamopError
+from dynamop.model.values import Item
 
 if TYPE_CHECKING:
     from dynamop.engine.run import Run
@@ -70,14 +71,14 @@ class Review(Step):
             raise DynamopError(
                 "Cannot review", "there is nobody to ask", "Force the job, or run it at a terminal"
             )
-        pages = without_spared(pages, run.folder)
+        spared = spared_keys(run.folder)
         rest: Page | None = None
         if not reviewer.approves_all:
             counting = asyncio.create_task(self._keep_count(reviewer))
             self._read_in_order(True)
             try:
                 while True:
-                    page, rest = await self._gather(pages, rest, reviewer)
+                    page, rest = await self._gather(pages, rest, reviewer, spared)
                     if page is None:
                         return
                     decision = await self._decide(page, run, reviewer) if page.items else Decision("page")
@@ -94,9 +95,9 @@ class Review(Step):
                 counting.cancel()
             self._read_in_order(False)
         if rest:
-            yield rest
+            yield without_spared(rest, spared)
         async for page in pages:
-            yield page
+            yield without_spared(page, spared)
 
     def _read_in_order(self, in_order: bool) -> None:
         """So that a resumed review shows the same page that it stopped at."""
@@ -104,13 +105,14 @@ class Review(Step):
             self._source.is_in_order = in_order
 
     async def _gather(
-        self, pages: Pages, rest: Page | None, reviewer: Reviewer
+        self, pages: Pages, rest: Page | None, reviewer: Reviewer, spared: list[Item]
     ) -> tuple[Page | None, Page | None]:
         """A full page and what is left over. A page without items passes at once, to move the cursor."""
         held: Page | None = None
         size = self._page_size or reviewer.page_size()
         while (page := rest or await anext(pages, None)) is not None:
             part, rest = page.split(size - len(held.items if held else ()))
+            part = without_spared(part, spared)
             held = held.followed_by(part) if held else part
             if len(held.items) >= size:
                 break
@@ -125,5 +127,4 @@ class Review(Step):
         kept = range(len(page.items)) if decision.choice == "keep" else decision.spared
         page.remove({at: Skip("kept") for at in kept})
         page.verdict = "k" if not page.items else "p" if kept else "d"
-        page.read_at = None  # The person took their time, so the backup needs a new read.
         return decision

@@ -3,6 +3,7 @@
 import asyncio
 import itertools
 from collections.abc import Callable, Iterator
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
 import orjson
@@ -102,6 +103,7 @@ class Transform(Step):
         try:
             while (entry := await working.get()) is not None:
                 results = await entry[1]
+                entry[0].rework = partial(self._rework, run, entry[0].places, results.first_index)
                 tasks.remove(entry[1])
                 self.matched |= results.matched
                 for page in self._settled(entry[0], results):
@@ -120,6 +122,20 @@ class Transform(Step):
         results.check_no_leak(self.revealed)
         return results
 
+    async def _rework(
+        self, run: "Run", places: list[Any], first_index: int, place: Any, item: bytes
+    ) -> list[bytes] | Skip | str:
+        results = Results([item], first_index + places.index(place))
+        await self._work(results, self._salt(run), run, Procession(len(self.stages)).join())
+        return self._fate(results, 0, item, item, results.by_origin(1)[0])
+
+    def _fate(
+        self, results: Results, at: int, item: bytes, place: Any, made: list[bytes]
+    ) -> list[bytes] | Skip | str:
+        if at in results.faults:
+            return self._cause(results.faults[at], item, results.first_index + at)
+        return (self.judge and self.judge(place, made)) or made or DROPPED
+
     def _cause(self, fault: Fault, item: bytes, index: int) -> str:
         if self.hides_values:
             return f"{fault.where}, at index {index} (its details are {_WITHHELD})"
@@ -136,12 +152,10 @@ class Transform(Step):
             page.items = results.items
             yield page
             return
-        fates: list[list[bytes] | Skip | str] = []
-        for at, made in enumerate(results.by_origin(len(page.items))):
-            if at in results.faults:
-                fates.append(self._cause(results.faults[at], page.items[at], results.first_index + at))
-            else:
-                fates.append((self.judge and self.judge(page.places[at], made)) or made or DROPPED)
+        fates = [
+            self._fate(results, at, page.items[at], page.places[at], made)
+            for at, made in enumerate(results.by_origin(len(page.items)))
+        ]
         # A review may stop inside a page, so what it is not shown must be counted where it stands.
         runs = itertools.groupby(fates, lambda fate: self.is_reviewed and isinstance(fate, list))
         rest: Page | None = page

@@ -20,7 +20,19 @@ from dynamop.ui.panes.jobs import FOLLOW_SECONDS, Seen
 from dynamop.ui.widgets.bars import Footer
 from dynamop.ui.widgets.facts import facts_table
 
-_SHOWN = ("Error", "Undone by", "", "Took", "Cursor", "Resume", "Undo", "Rejects", "Command")
+_SHOWN = (
+    "Error",
+    "Undone by",
+    "",
+    "Took",
+    "Wrote",
+    "Cursor",
+    "Resume",
+    "Undo",
+    "Rejects",
+    "Changed",
+    "Command",
+)
 _TO_COPY = ("Cursor", "Resume", "Undo")
 _STRIP = {
     "d": ("●", "bad"),

@@ -8,7 +8,7 @@ from msgspec.structs import replace
 from dynamop.engine.command_line import command_line
 from dynamop.engine.jobs import report
 from dynamop.engine.jobs.control import plan_resume, request_rate, request_stop, scale_rate
-from dynamop.engine.jobs.details import described, latest_output, saved_items
+from dynamop.engine.jobs.details import changed_keys, described, latest_output, saved_items
 from dynamop.engine.jobs.folder import JobFolder
 from dynamop.engine.jobs.rejects import read_rejects
 from dynamop.engine.plan import Plan, make_plan
@@ -142,6 +142,12 @@ async def rejects(app: DynamopApp) -> None:
 
     note = f"{job.rejects_path} can be mended and imported"
     app.push_screen(RejectsScreen(f"Rejects of job {job.id}", note, (), rows()))
+
+
+async def changed(app: DynamopApp) -> None:
+    job = _job(app)
+    note = f"{job.changed_path} can be given to -i"
+    app.push_screen(ListScreen(f"Left by job {job.id}, as they had changed", note, (), changed_keys(job)))
 
 
 async def output(app: DynamopApp) -> None:

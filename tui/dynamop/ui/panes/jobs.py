@@ -35,6 +35,7 @@ class Seen(NamedTuple):
             "jobs.undo": report.can_undo(job, status),
             "jobs.backup": job.has_backup and status != "running",
             "jobs.rejects": self.checkpoint.counts.rejected > 0,
+            "jobs.changed": self.checkpoint.counts.changed > 0,
             "jobs.faster": status == "running",
             "jobs.slower": status == "running",
         }.get(action.name, True)

@@ -1,0 +1,49 @@
+"""Changes as BatchWriteItem requests, which take no conditions. Only --no-backup uses them."""
+
+from collections.abc import Sequence
+
+from msgspec import Raw, Struct
+
+from dynamop.dynamo.refusals import Attempts
+from dynamop.dynamo.table import MeteredReply, Table, reply_decoder
+from dynamop.dynamo.writing.carrier import Reply, Unprocessed
+from dynamop.model.changes import Change
+from dynamop.model.keys import encode_key
+
+
+class _Request(Struct):
+    Item: Raw = Raw()
+    Key: Raw = Raw()
+
+
+class _BatchReply(MeteredReply):
+    UnprocessedItems: dict[str, list[dict[str, _Request]]]
+
+
+_decode = reply_decoder(_BatchReply)
+
+
+class Batches:
+    def __init__(self, table: Table) -> None:
+        self._table = table
+
+    async def send(self, changes: Sequence[Change], attempts: Attempts) -> dict[int, Reply]:
+        requests = [
+            b'{"PutRequest":{"Item":%b}}' % change.new
+            if change.new
+            else b'{"DeleteRequest":{"Key":%b}}' % encode_key(change.key)
+            for change in changes
+        ]
+        table = self._table
+        fields = b'"RequestItems":{%b:[%b]}' % (table.json_name, b",".join(requests))
+        reply = await table.write("BatchWriteItem", fields, _decode, changes, attempts)
+        left = {
+            table.keys.read(bytes(request.Item or request.Key))
+            for entries in reply.UnprocessedItems.values()
+            for entry in entries
+            for request in entry.values()
+        }
+        if not left:
+            return {}
+        table.was_throttled()
+        return {at: Unprocessed() for at, change in enumerate(changes) if change.key in left}

@@ -1,0 +1,51 @@
+"""What the writer asks of a carrier: send some changes in one request, and say how each went."""
+
+from collections.abc import Sequence
+from typing import NamedTuple, Protocol
+
+from dynamop.dynamo.refusals import Attempts
+from dynamop.model.changes import Change, Scope
+
+
+class Surprised(NamedTuple):
+    """The change was made, but to another item than its `old`."""
+
+    found: bytes
+    after: bytes | None  # What the table holds now.
+
+
+class Failed(NamedTuple):
+    """The condition did not hold."""
+
+    current: bytes | None
+    is_known: bool = True  # Otherwise the reply did not say what the table holds.
+
+
+class Unprocessed(NamedTuple):
+    """It must be sent again."""
+
+    may_have_applied: bool = False
+
+
+class Unfit(NamedTuple):
+    """This carrier cannot take the change, though a single call might."""
+
+    cause: str
+    is_denied: bool = False  # Nor any other change.
+    is_final: bool = False  # No single call could either.
+
+
+Reply = Surprised | Failed | Unprocessed | Unfit
+
+
+class Carrier(Protocol):
+    async def send(self, changes: Sequence[Change], attempts: Attempts) -> dict[int, Reply]:
+        """By position, a reply for each change but those made exactly as asked. Raises Invalid or Denied."""
+
+
+def tested_names(
+    scope: Scope, key_names: tuple[str, ...], old: tuple[str, ...], written: tuple[str, ...], most: int
+) -> list[str]:
+    """The attributes to compare, most important first. The writer checks the rest in the returned item."""
+    names = dict.fromkeys((*written, *scope.names, *(old if scope.is_whole else ())))
+    return [name for name in names if name not in key_names][:most]
