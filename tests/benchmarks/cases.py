@@ -25,6 +25,7 @@ NODE_IMPORT = "node_peer import target in.jsonl"
 DELETE = "dynamop delete -t source --all --force"
 INPUTS = {
     "in.jsonl": "dynamop export -t source -o in.jsonl",
+    "changed.jsonl": "dynamop export -t source -o changed.jsonl --set \"status='new'\"",
     "in.json": "dynamop export -t source -o in.json --format json",
     "in.csv": "dynamop export -t source -o in.csv",
     "in.parquet": "dynamop export -t source -o in.parquet",
@@ -117,9 +118,9 @@ GROUPS = [
             ),
             Case(
                 "Import over items, with backup",
-                "dynamop import -t source -i in.jsonl",
+                "dynamop import -t source -i changed.jsonl",
                 NODE_IMPORT,
-                "distinct_puts",
+                "distinct_*",
                 None,
             ),
             Case("Undo a delete", "dynamop undo last --force", None, "distinct_puts", None, prepare=DELETE),

@@ -1,7 +1,7 @@
 """One table's calls, paced and metered. Items stay the bytes that DynamoDB sent."""
 
 import math
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Callable, Hashable, Iterable, Sequence
 from typing import TYPE_CHECKING, Any, TypeVar
 
 import msgspec
@@ -173,6 +173,14 @@ class Table:
         await for_each((distinct[start : start + _BATCH_READS] for start in starts), get)
         return found
 
+    def keys_of(self, changes: Iterable[Change]) -> list[Key]:
+        """Fills in the keys that were left unread."""
+        keys = []
+        for change in changes:
+            change.key = change.key or self.keys.read(change.old or b"")
+            keys.append(change.key)
+        return keys
+
     async def write(
         self,
         operation: str,
@@ -183,7 +191,8 @@ class Table:
     ) -> R:
         """For the writer's carriers. `fields` are the request's own JSON members."""
         named = b"" if operation.startswith("Batch") else b'"TableName":%b,' % self.json_name
-        estimate = self._by_partition([change.key for change in changes], self._units_per_write)
+        is_by_key = self.pacer.writes.per_partition is not None
+        estimate = self._by_partition(self.keys_of(changes) if is_by_key else changes, self._units_per_write)
         reply = await self._call(
             operation, b"{%b%b,%b}" % (named, fields, _METERED), decode, estimate, attempts
         )

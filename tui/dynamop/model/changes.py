@@ -4,19 +4,19 @@ from collections.abc import Iterable, Mapping
 from typing import NamedTuple
 
 import msgspec
-import orjson
 from msgspec import Raw, Struct
 
 from dynamop.model.keys import Key
-from dynamop.model.values import same_item, same_value, split_attributes
+from dynamop.model.values import same_value, split_attributes
 
 Attributes = Mapping[str, Raw]
+_decode = msgspec.json.Decoder().decode
 
 
 class Change(Struct, gc=False):
     """Each side is an item's typed JSON, or None for no item."""
 
-    key: Key
+    key: Key | None  # Most changes of a table's own items never need it, so it may be read from `old` later.
     old: bytes | None
     new: bytes | None
 
@@ -41,20 +41,27 @@ class Left(NamedTuple):
 
 
 def same_bytes(a: bytes | None, b: bytes | None) -> bool:
-    return a == b or (a is not None and b is not None and same_item(orjson.loads(a), orjson.loads(b)))
+    if a == b or a is None or b is None:
+        return a == b
+    first, second = split_attributes(a), split_attributes(b)
+    return first.keys() == second.keys() and all(
+        value == second[name] or _same_raw(value, second[name]) for name, value in first.items()
+    )
 
 
 def _same_raw(a: Raw | None, b: Raw | None) -> bool:
     if a is None or b is None:
         return a is b
-    return same_value(msgspec.json.decode(a), msgspec.json.decode(b))
+    return same_value(_decode(a), _decode(b))
 
 
 def differing(old: Attributes, new: Attributes, names: Iterable[str] | None = None) -> tuple[str, ...]:
     """Of these names, or of all, the ones whose values differ."""
-    if names is None:
-        names = new if old.keys() <= new.keys() else {**new, **old}
-    return tuple([n for n in names if (a := old.get(n)) != (b := new.get(n)) and not _same_raw(a, b)])
+    if names is not None:
+        return tuple([n for n in names if (a := old.get(n)) != (b := new.get(n)) and not _same_raw(a, b)])
+    get = old.get
+    written = tuple([n for n, value in new.items() if value != get(n) and not _same_raw(get(n), value)])
+    return written if old.keys() <= new.keys() else (*written, *[name for name in old if name not in new])
 
 
 def written_names(old: bytes, new: bytes) -> tuple[str, ...]:

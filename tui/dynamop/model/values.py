@@ -165,7 +165,7 @@ def identity(value: Value) -> Hashable:
 
 
 def same_value(a: Value | None, b: Value | None) -> bool:
-    return a == b or (a is not None and b is not None and identity(a) == identity(b))
+    return a == b or (a is not None and b is not None and "S" not in a and identity(a) == identity(b))
 
 
 def same_item(a: Item | None, b: Item | None) -> bool:

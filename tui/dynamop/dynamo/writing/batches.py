@@ -28,13 +28,13 @@ class Batches:
         self._table = table
 
     async def send(self, changes: Sequence[Change], attempts: Attempts) -> dict[int, Reply]:
+        table, keys = self._table, self._table.keys_of(changes)
         requests = [
             b'{"PutRequest":{"Item":%b}}' % change.new
             if change.new
-            else b'{"DeleteRequest":{"Key":%b}}' % encode_key(change.key)
-            for change in changes
+            else b'{"DeleteRequest":{"Key":%b}}' % encode_key(key)
+            for key, change in zip(keys, changes, strict=True)
         ]
-        table = self._table
         fields = b'"RequestItems":{%b:[%b]}' % (table.json_name, b",".join(requests))
         reply = await table.write("BatchWriteItem", fields, _decode, changes, attempts)
         left = {
@@ -46,4 +46,4 @@ class Batches:
         if not left:
             return {}
         table.was_throttled()
-        return {at: Unprocessed() for at, change in enumerate(changes) if change.key in left}
+        return {at: Unprocessed() for at, key in enumerate(keys) if key in left}

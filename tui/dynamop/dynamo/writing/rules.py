@@ -14,6 +14,7 @@ class Write(Change, gc=False):
 
     at: int = 0  # The caller's own number for it.
     left: Left | None = None
+    differs: bool = False  # The caller has seen that `new` is not `old`, which takes time to find out.
     failures: int = 0
     in_doubt: bool = False  # An attempt whose reply was lost may have made it.
     is_correction: bool = False  # It corrects the job's own write, which met an unexpected item.

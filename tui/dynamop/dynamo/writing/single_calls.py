@@ -79,15 +79,13 @@ class SingleCalls:
         return _Template(expressions.add("ConditionExpression", all_of([*tests])))
 
     async def send(self, changes: Sequence[Change], attempts: Attempts) -> dict[int, Reply]:
-        (change,) = changes
+        (change,), (key,) = changes, self._table.keys_of(changes)
         old, new = (split_attributes(item or b"{}") for item in (change.old, change.new))
         written = differing(old, new) if old and new else ()
         template = self._template(tuple(old), written, tuple(name for name in written if name not in new))
         operation = "UpdateItem" if template.is_update else "PutItem" if new else "DeleteItem"
         subject = (
-            b'"Item":%b' % (change.new or b"")
-            if operation == "PutItem"
-            else b'"Key":%b' % encode_key(change.key)
+            b'"Item":%b' % (change.new or b"") if operation == "PutItem" else b'"Key":%b' % encode_key(key)
         )
         fields = b",".join([subject, template.fields(old=old, new=new), _RETURNING])
         try:

@@ -2,14 +2,15 @@
 
 import base64
 import secrets
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from functools import lru_cache
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import msgspec
 import orjson
 from msgspec import Raw, Struct
+from msgspec.structs import astuple
 
 from dynamop.dynamo.refusals import Attempts, Denied, NoSuchTable
 from dynamop.dynamo.table import MeteredReply, Table, reply_decoder
@@ -52,17 +53,17 @@ class _Template(NamedTuple):
 
     opening: bytes  # Its JSON, up to the first parameter.
     new_names: tuple[str, ...]  # The parameters: these attributes of the new item,
-    old_names: tuple[str, ...]  # and then these of the old.
+    old_names: tuple[str, ...] | None  # and then these of the old, or all of them in their order.
 
 
 def _quoted(name: str, quote: str = '"') -> str:
     return quote + name.replace(quote, quote * 2) + quote
 
 
-def _template(text: str, new_names: tuple[str, ...], old_names: tuple[str, ...]) -> _Template | None:
+def _template(text: str, new_names: tuple[str, ...], old_names: tuple[str, ...] | None) -> _Template | None:
     if len(text.encode()) > _MOST_CHARACTERS:
         return None
-    on_failure = b'"ReturnValuesOnConditionCheckFailure":"ALL_OLD",' if old_names else b""
+    on_failure = b'"ReturnValuesOnConditionCheckFailure":"ALL_OLD",' if old_names != () else b""
     return _Template(
         b'{"Statement":%b,%b"Parameters":[' % (orjson.dumps(text), on_failure), new_names, old_names
     )
@@ -70,6 +71,18 @@ def _template(text: str, new_names: tuple[str, ...], old_names: tuple[str, ...])
 
 def _item(raw: Raw) -> bytes | None:
     return bytes(raw) if len(raw) > len(b"null") else None
+
+
+@lru_cache(100)
+def _struct_decoder(names: tuple[str, ...]) -> Callable[[bytes], Any] | None:
+    """A struct splits an item with just these attributes in half the time that a dict takes."""
+    fields = {f"a{at}": name for at, name in enumerate(names)}
+    with suppress(ValueError):  # A struct's names can hold no quote, backslash or control character.
+        kind = msgspec.defstruct(
+            "Item", [(it, Raw) for it in fields], rename=fields, forbid_unknown_fields=True, gc=False
+        )
+        return msgspec.json.Decoder(kind).decode
+    return None
 
 
 class Statements:
@@ -87,10 +100,12 @@ class Statements:
         """An UPDATE or, with nothing to set or remove, a DELETE."""
         table, key_names = _quoted(self._table.name), self._table.schema.key_names
         tested = [*key_names, *tested_names(self._scope, key_names, old, to_set + to_remove, _MOST_TESTED)]
+        is_all = set(tested).issuperset(old)
+        tested = list(dict.fromkeys((*old, *tested))) if is_all else tested
         tests = " AND ".join(_quoted(name) + ("=?" if name in old else " IS MISSING") for name in tested)
         clauses = [f"SET {_quoted(name)}=?" for name in to_set] + [f"REMOVE {_quoted(n)}" for n in to_remove]
         action = f"UPDATE {table} {' '.join(clauses)}" if clauses else f"DELETE FROM {table}"
-        compared = tuple(name for name in tested if name in old)
+        compared = None if is_all else tuple(name for name in tested if name in old)
         return _template(f"{action} WHERE {tests} RETURNING ALL OLD *", to_set, compared)
 
     def _statement(self, change: Change) -> bytes | None:
@@ -101,27 +116,45 @@ class Statements:
             return template and b"%b%b]}" % (template.opening, b",".join(new.values()))
         old = split_attributes(change.old)
         if change.new is None:
-            template = self._alter(tuple(old))
-            return template and b"%b%b]}" % (
-                template.opening,
-                b",".join(map(old.__getitem__, template.old_names)),
-            )
-        new = split_attributes(change.new)
-        written = differing(old, new)
-        if old.keys() <= new.keys():
-            template = self._alter(tuple(old), written)
+            template, new = self._alter(tuple(old)), old
         else:
-            to_set, to_remove = (
-                tuple(n for n in written if (n in new) == is_set) for is_set in (True, False)
-            )
-            template = self._alter(tuple(old), to_set, to_remove)
+            written = differing(old, new := split_attributes(change.new))
+            assert written, "with nothing to write, the statement would be a DELETE"
+            to_remove = tuple([name for name in written if name not in new])
+            template = self._alter(tuple(old), written[: len(written) - len(to_remove)], to_remove)
         if template is None:
             return None
-        values = [*map(new.__getitem__, template.new_names), *map(old.__getitem__, template.old_names)]
-        return b"%b%b]}" % (template.opening, b",".join(values))
+        opening, new_names, old_names = template
+        values = old.values() if old_names is None else map(old.__getitem__, old_names)
+        return b"%b%b]}" % (
+            opening,
+            b",".join([*map(new.__getitem__, new_names), *values] if new_names else values),
+        )
+
+    def _of_one_shape(self, changes: Sequence[Change]) -> list[bytes] | None:
+        """The same statements more quickly, if all insert or all delete items with the same names."""
+        is_insert = changes[0].old is None
+        items = (
+            [it.new for it in changes if not it.old]
+            if is_insert
+            else [it.old for it in changes if not it.new]
+        )
+        if len(items) < len(changes):
+            return None
+        names = tuple(split_attributes(items[0] or b""))
+        template = self._insert(names) if is_insert else self._alter(names)
+        is_uniform = names == tuple(split_attributes(items[-1] or b""))  # Or no struct is worth making.
+        if not (is_uniform and template and not template.old_names and (decode := _struct_decoder(names))):
+            return None
+        opening = template.opening
+        with suppress(msgspec.ValidationError):
+            return [b"%b%b]}" % (opening, b",".join(astuple(decode(item or b"")))) for item in items]
+        return None
 
     async def send(self, changes: Sequence[Change], attempts: Attempts) -> dict[int, Reply]:
-        statements = list(map(self._statement, changes))
+        statements: Sequence[bytes | None] = self._of_one_shape(changes) or list(
+            map(self._statement, changes)
+        )
         if None in statements:
             too_long, later = Unfit("its statement is too long"), Unprocessed()
             return {at: later if statement else too_long for at, statement in enumerate(statements)}
@@ -134,11 +167,10 @@ class Statements:
         fields = b'"Statements":[%b]' % b",".join(statements)  # type: ignore[arg-type]
         batch = await self._table.write(_OPERATION, fields, decode, changes, attempts)
         replies: dict[int, Reply] = {}
-        for at, response in enumerate(batch.Responses):
-            change = changes[at]
+        for at, (change, response) in enumerate(zip(changes, batch.Responses, strict=True)):
             if response.Error:
                 replies[at] = self._error_reply(response.Error, attempts)
-            elif change.old is not None and bytes(response.Item) != change.old:
+            elif change.old is not None and response.Item != Raw(change.old):
                 found = _item(response.Item)
                 if found is None and change.new is None:
                     replies[at] = Failed(None)  # Deleting what is not there succeeds.

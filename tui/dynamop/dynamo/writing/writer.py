@@ -63,13 +63,18 @@ class Writer:
     async def apply(self, writes: list[Write], answer: Answer) -> None:
         """Make changes to distinct keys. `answer` decides for each item that has changed meanwhile."""
         if self._backup and self._backup.has_doubts:
+            self._table.keys_of(writes)
             for write in writes:
                 write.in_doubt = not write.made_lines and self._backup.was_begun(write)
                 if write.in_doubt and not self._backup.knows(write.key, write.old):
                     write.left = UNCERTAIN
             writes = [write for write in writes if not write.left]
         if not self._is_blind:
-            writes = [write for write in writes if not (write.made_lines or same_bytes(write.old, write.new))]
+            writes = [
+                write
+                for write in writes
+                if write.differs or not (write.made_lines or same_bytes(write.old, write.new))
+            ]
         await self._start(writes, answer)
 
     async def take_back(self, writes: list[Write], cause: Left) -> None:
@@ -89,7 +94,7 @@ class Writer:
             await self._settle(answer, writes)
         except DynamopError:
             await self._record(
-                [], [write.key for write in writes if write.has_open_line and not write.in_doubt]
+                [], self._table.keys_of(it for it in writes if it.has_open_line and not it.in_doubt)
             )
             raise
 
@@ -173,6 +178,7 @@ class Writer:
                 write.in_doubt = True
         if not (replies or voided):
             return []
+        self._table.keys_of(writes)
         answered = [(writes[at], reply) for at, reply in replies.items()]
         surprises = [(write, reply) for write, reply in answered if isinstance(reply, Surprised)]
         await self._record_made([(write, reply.found, reply.after) for write, reply in surprises])

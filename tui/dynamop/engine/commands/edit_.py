@@ -26,6 +26,8 @@ async def prepare(plan: Plan, spec: EditSpec) -> None:
         table.schema.check_index_keys(new)
     except BadItem as error:
         raise UsageError("Cannot save the item", str(error), "Correct it") from None
+    if old and not changed_names(old, new):
+        raise UsageError("Cannot save the item", "nothing was changed", "Change it")
     if old and (moved := set(changed_names(old, new)) & set(table.schema.key_names)):
         cause = f"{' and '.join(sorted(moved))} is part of its key, which cannot change"
         raise UsageError("Cannot save the item", cause, "Clone it under the new key, then delete this one")

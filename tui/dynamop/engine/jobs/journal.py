@@ -7,12 +7,14 @@
 import asyncio
 import os
 from collections.abc import Iterable, Sequence
+from functools import partial
 from pathlib import Path
 
 from dynamop.files.output import write_all
 from dynamop.model.changes import Change
 from dynamop.model.errors import os_errors
 from dynamop.model.keys import Key, encode_key
+from dynamop.model.tasks import interruptible
 
 _LONGEST_LINE = 1 << 24
 
@@ -35,7 +37,7 @@ class Journal:
         self.path, self._problem = path, f"Cannot write the backup {path}"
         self._syncing = asyncio.Lock()
         with os_errors(self._problem):
-            self._descriptor = os.open(path, os.O_CREAT | os.O_RDWR | os.O_APPEND, 0o600)
+            self._descriptor = os.open(path, os.O_CREAT | os.O_RDWR, 0o600)
             self.size = os.fstat(self._descriptor).st_size
             if self.size and os.pread(self._descriptor, 1, self.size - 1) != b"\n":
                 # The job was killed in the middle of a line, before that line's change was sent.
@@ -47,22 +49,30 @@ class Journal:
                 os.fsync(descriptor)
                 os.close(descriptor)
         self._synced = self.size
+        self._waiting: list[bytes] = []
 
     async def record(self, lines: Iterable[bytes]) -> None:
         """Returns once the lines are on disk. Callers that arrive together share one sync."""
-        data = b"".join(lines)
-        with os_errors(self._problem):
-            try:
-                write_all(self._descriptor, data)
-            except OSError:
-                os.ftruncate(self._descriptor, self.size)
-                raise
-            self.size = end = self.size + len(data)
-            async with self._syncing:
-                if self._synced < end:
-                    covered = self.size
-                    await asyncio.to_thread(self._make_durable, self._synced, covered)
-                    self._synced = covered
+        self._waiting.append(data := b"".join(lines))
+        self.size = end = self.size + len(data)
+        async with self._syncing:
+            if self._synced < end:
+                chunks, covered = list(self._waiting), self.size
+                with os_errors(
+                    self._problem
+                ):  # Not even a cancelled job may close the file under the thread.
+                    await interruptible(partial(self._store, chunks, covered), lambda: None)
+                self._synced, self._waiting = covered, self._waiting[len(chunks) :]
+
+    def _store(self, chunks: list[bytes], end: int) -> None:
+        os.lseek(self._descriptor, self._synced, os.SEEK_SET)
+        try:
+            for chunk in chunks:
+                write_all(self._descriptor, chunk)
+        except OSError:
+            os.ftruncate(self._descriptor, self._synced)
+            raise
+        self._make_durable(self._synced, end)
 
     def _make_durable(self, start: int, end: int) -> None:
         """A cluster's journal copies these bytes to its shared folder instead."""

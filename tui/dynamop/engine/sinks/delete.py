@@ -22,14 +22,15 @@ class DeleteSink(TableSink):
         self.scope = WHOLE_ITEM._replace(names=selected_names(selection)) if selection or backed_up else None
 
     async def write(self, page: Page) -> None:
-        keys = distinct_keys(self.table, page)
-        async with self.order.turn(keys):
-            if self._gets_keys:
+        if self._gets_keys:
+            keys = distinct_keys(self.table, page)
+            async with self.order.turn(keys):
                 writes = self.decide(page, keys, await self.table.get_many(keys))
-            else:
-                writes = list(map(Write, keys, page.items, [None] * len(keys), range(len(keys))))
+                await self.apply(page, writes)
+        else:
+            writes = [Write(None, item, None, at, differs=True) for at, item in enumerate(page.items)]
             await self.apply(page, writes)
-        page.items = [write.old or item for write, item in zip(writes, page.items, strict=True)]
+        page.items = [write.old or page.items[write.at] for write in writes]
         take_out(page, writes)
 
     def wanted(self, page: Page, at: int, key: Key, current: bytes | None) -> Wanted:

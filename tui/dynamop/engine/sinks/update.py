@@ -24,6 +24,8 @@ def is_selected(item: bytes, selection: Condition | None) -> bool:
 
 
 class UpdateSink(TableSink):
+    """Each item that it is given must differ from the one that was read."""
+
     def __init__(
         self,
         table: Table,
@@ -41,13 +43,9 @@ class UpdateSink(TableSink):
         self.scope = self._inputs._replace(names=selected_names(selection) + self._inputs.names)
 
     async def write(self, page: Page) -> None:
-        olds, read_key = map(self._as_read, page.places), self.table.keys.read
-        writes = [
-            Write(read_key(old), old, new, at)
-            for at, (old, new) in enumerate(zip(olds, page.items, strict=True))
-        ]
-        async with self.order.turn([write.key for write in writes]):
-            await self.apply(page, writes)
+        olds = map(self._as_read, page.places)
+        writes = [Write(None, old, page.items[at], at, differs=True) for at, old in enumerate(olds)]
+        await self.apply(page, writes)
         take_out(page, writes)
 
     async def answer(self, page: Page, write: Write, current: bytes | None) -> Wanted:
