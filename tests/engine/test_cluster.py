@@ -16,14 +16,14 @@ from msgspec.structs import replace
 
 from dynamop.engine.cluster.backups import Claim, SharedJournal, Superseded
 from dynamop.engine.cluster.shares import Shares
-from dynamop.engine.jobs.detached import start_detached
+from dynamop.engine.commands.detached import start_detached
 from dynamop.engine.jobs.details import saved_items
-from dynamop.engine.jobs.history import History
-from dynamop.engine.jobs.journal import change
-from dynamop.engine.plan import make_plan
-from dynamop.engine.specs import CopySpec, DeleteSpec, ExportSpec, ImportSpec, StepSpec, UpdateSpec
-from dynamop.files.shelf import Shelf
-from dynamop.files.stores import DISK
+from dynamop.engine.planning.plan import make_plan
+from dynamop.engine.specs.kinds import CopySpec, DeleteSpec, ExportSpec, ImportSpec, StepSpec, UpdateSpec
+from dynamop.engine.storage.history import History
+from dynamop.engine.storage.journal import change
+from dynamop.files.folders.shared_folder import SharedFolder
+from dynamop.files.io.stores import DISK
 from dynamop.model.errors import DynamopError, UsageError
 from dynamop.model.schema import KeyAttribute
 from dynamop.model.selection import Selection
@@ -168,7 +168,10 @@ def test_two_attempts_at_once_apply_an_update_once(cluster, table, proxy):
 
 
 async def test_an_attempt_that_was_taken_over_may_send_nothing_more(tmp_path):
-    shared, lines = Shelf(DISK, str(tmp_path / "shared")), [change(b'{"n":%d}' % n, None) for n in range(3)]
+    shared, lines = (
+        SharedFolder(DISK, str(tmp_path / "shared")),
+        [change(b'{"n":%d}' % n, None) for n in range(3)],
+    )
 
     def journal(attempt):
         (tmp_path / attempt).mkdir()

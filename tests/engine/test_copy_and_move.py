@@ -9,7 +9,7 @@ import uuid
 
 import pytest
 
-from dynamop.engine.specs import CopySpec, ImportSpec, MoveSpec
+from dynamop.engine.specs.kinds import CopySpec, ImportSpec, MoveSpec
 from dynamop.model.connection import Connection
 from dynamop.model.errors import DynamopError, UsageError
 from dynamop.model.selection import Selection

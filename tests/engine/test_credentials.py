@@ -10,8 +10,8 @@ import pytest
 from botocore.credentials import SSOProvider
 
 from dynamop.dynamo import transport
-from dynamop.engine.jobs.detached import start_detached
-from dynamop.engine.specs import DeleteSpec, ExportSpec
+from dynamop.engine.commands.detached import start_detached
+from dynamop.engine.specs.kinds import DeleteSpec, ExportSpec
 from dynamop.model.connection import Connection
 from dynamop.model.errors import NotConnected
 from dynamop.model.selection import Selection

@@ -6,8 +6,8 @@ import random
 import pytest
 
 from dynamop.engine.jobs.details import saved_items
-from dynamop.engine.jobs.rejects import read_rejects
-from dynamop.engine.specs import DeleteSpec, ImportSpec, UndoSpec
+from dynamop.engine.pipeline.rejects import read_rejects
+from dynamop.engine.specs.kinds import DeleteSpec, ImportSpec, UndoSpec
 from dynamop.model.connection import Connection
 from dynamop.model.errors import DynamopError, UsageError
 from dynamop.model.selection import Selection

@@ -2,7 +2,7 @@
 
 import pytest
 
-from dynamop.engine.specs import DeleteSpec, ExportSpec, ImportSpec
+from dynamop.engine.specs.kinds import DeleteSpec, ExportSpec, ImportSpec
 from dynamop.model.selection import Selection
 from tests.support import jobs
 from tests.support.proxy import FAULTS

@@ -9,7 +9,7 @@ from pathlib import Path
 import psutil
 import pytest
 
-from dynamop.engine.specs import ImportSpec
+from dynamop.engine.specs.kinds import ImportSpec
 from dynamop.files.options import ReadOptions
 from dynamop.model.errors import DynamopError
 from tests.support import cli as command

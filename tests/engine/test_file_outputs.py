@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 from msgspec.structs import replace
 
-from dynamop.engine.specs import ExportSpec, ImportSpec
+from dynamop.engine.specs.kinds import ExportSpec, ImportSpec
 from dynamop.files.options import WriteOptions
 from dynamop.model.errors import DynamopError
 from tests.support import cli as command

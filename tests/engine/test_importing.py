@@ -7,8 +7,8 @@ import time
 import pytest
 
 from dynamop.engine.jobs.details import saved_items
-from dynamop.engine.jobs.rejects import read_rejects
-from dynamop.engine.specs import ImportSpec
+from dynamop.engine.pipeline.rejects import read_rejects
+from dynamop.engine.specs.kinds import ImportSpec
 from dynamop.model.errors import DynamopError
 from tests.support import jobs
 from tests.support.proxy import WRITES

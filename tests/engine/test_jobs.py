@@ -10,12 +10,12 @@ from pathlib import Path
 
 import pytest
 
+from dynamop.engine.commands.detached import start_detached
 from dynamop.engine.jobs.control import request_rate
-from dynamop.engine.jobs.detached import start_detached
 from dynamop.engine.jobs.details import job_data, job_facts, saved_items
-from dynamop.engine.jobs.rejects import read_rejects
-from dynamop.engine.jobs.store import JobStore
-from dynamop.engine.specs import DeleteSpec, ExportSpec
+from dynamop.engine.pipeline.rejects import read_rejects
+from dynamop.engine.specs.kinds import DeleteSpec, ExportSpec
+from dynamop.engine.storage.store import JobStore
 from dynamop.model.errors import DynamopError
 from dynamop.model.rate import FULL_SPEED
 from tests.support import jobs
@@ -59,8 +59,8 @@ def test_a_detached_job_is_followed_stopped_and_run_by_one_process_only(cli, tab
 def test_a_detached_job_outlives_the_session_that_started_it(table, store):
     script = (
         "import time\n"
-        "from dynamop.engine.jobs.detached import start_detached\n"
-        "from dynamop.engine.specs import ExportSpec\n"
+        "from dynamop.engine.commands.detached import start_detached\n"
+        "from dynamop.engine.specs.kinds import ExportSpec\n"
         "from tests.support import jobs\n"
         f"start_detached(jobs.plan(ExportSpec(table={table.name!r}, output='out', rate='2')))\n"
         "print(flush=True)\n"

@@ -7,7 +7,7 @@ import time
 import pytest
 
 from dynamop.engine.jobs.control import request_rate
-from dynamop.engine.jobs.store import JobStore
+from dynamop.engine.storage.store import JobStore
 from dynamop.model.rate import FULL_SPEED
 from tests.support import jobs
 from tests.support.cli import finish, start, wait_until

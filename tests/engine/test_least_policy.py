@@ -5,7 +5,7 @@ import re
 
 import pytest
 
-from dynamop.engine.specs import CopySpec, DeleteSpec, ImportSpec, MoveSpec, UndoSpec, UpdateSpec
+from dynamop.engine.specs.kinds import CopySpec, DeleteSpec, ImportSpec, MoveSpec, UndoSpec, UpdateSpec
 from dynamop.model.errors import DynamopError
 from dynamop.model.selection import Selection
 from tests.conftest import ROOT

@@ -10,7 +10,7 @@ import signal
 
 import pytest
 
-from dynamop.engine.jobs.store import JobStore
+from dynamop.engine.storage.store import JobStore
 from tests.support import cli, jobs
 from tests.support.scale import scaled
 from tests.support.tables import comparable, typed

@@ -4,7 +4,7 @@ import threading
 
 import pytest
 
-from dynamop.engine.specs import CopySpec, MoveSpec, UndoSpec
+from dynamop.engine.specs.kinds import CopySpec, MoveSpec, UndoSpec
 from dynamop.model.selection import Selection
 from tests.support import cli, jobs
 from tests.support.steps import causes, steps_of

@@ -10,8 +10,8 @@ import pytest
 from msgspec.structs import replace
 
 from dynamop.engine.sinks import parts
-from dynamop.engine.specs import DiffSpec, ExportSpec, ImportSpec
-from dynamop.files.stores import Disk
+from dynamop.engine.specs.kinds import DiffSpec, ExportSpec, ImportSpec
+from dynamop.files.io.stores import Disk
 from dynamop.model.errors import DynamopError
 from tests.support import jobs
 

@@ -3,7 +3,7 @@
 import pytest
 
 from dynamop.dynamo.credentials import Endpoint
-from dynamop.engine.specs import CountSpec, DeleteSpec, ExportSpec, ImportSpec
+from dynamop.engine.specs.kinds import CountSpec, DeleteSpec, ExportSpec, ImportSpec
 from dynamop.model.selection import Selection
 from tests.support import jobs
 

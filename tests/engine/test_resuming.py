@@ -8,12 +8,12 @@ from pathlib import Path
 
 import pytest
 
-from dynamop.engine.jobs.rejects import read_rejects
-from dynamop.engine.pipeline import Step
+from dynamop.engine.pipeline.parts import Step
+from dynamop.engine.pipeline.rejects import read_rejects
+from dynamop.engine.pipeline.window import Window
 from dynamop.engine.sources import spread
 from dynamop.engine.sources import table as table_source
-from dynamop.engine.specs import DeleteSpec, ExportSpec, ImportSpec, UndoSpec
-from dynamop.engine.window import Window
+from dynamop.engine.specs.kinds import DeleteSpec, ExportSpec, ImportSpec, UndoSpec
 from dynamop.files.options import WriteOptions
 from dynamop.model.errors import DynamopError, UsageError
 from dynamop.model.selection import Selection
@@ -175,7 +175,7 @@ def test_a_stopped_job_can_be_undone_and_then_not_resumed(table):
 def test_a_job_that_is_denied_stops_and_resumes(table, proxy):
     proxy.denied.update(WRITES)
     job = jobs.run(DeleteSpec(table=table.name, all=True, force=True), state="failed")
-    assert "dynamodb:BatchWriteItem is denied" in str(job.error)
+    assert "dynamodb:DeleteItem is denied" in str(job.error)
 
     proxy.denied.clear()
     assert jobs.resume(job).checkpoint.counts.written == 60
@@ -184,7 +184,7 @@ def test_a_job_that_is_denied_stops_and_resumes(table, proxy):
 
 
 def test_resume_and_undo_refuse_another_table_or_input(dynamo, table):
-    path = jobs.write_lines("in", ITEMS)
+    path = jobs.write_lines("in", [item | {"new": 1} for item in ITEMS])
     job = jobs.run(ImportSpec(table=table.name, input=path, limit=5), state="stopped")
     jobs.write_lines("in", ITEMS[1:])
     with pytest.raises(DynamopError, match=r"the input .* is no longer the same"):

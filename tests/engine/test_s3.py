@@ -8,7 +8,7 @@ import boto3
 import pytest
 from msgspec.structs import replace
 
-from dynamop.engine.specs import DeleteSpec, ExportSpec, ImportSpec
+from dynamop.engine.specs.kinds import DeleteSpec, ExportSpec, ImportSpec
 from dynamop.model.connection import Connection
 from dynamop.model.errors import DynamopError
 from tests.support import jobs

@@ -4,7 +4,7 @@ from datetime import date, timedelta
 
 import pytest
 
-from dynamop.engine.specs import CountSpec, DeleteSpec, ExportSpec
+from dynamop.engine.specs.kinds import CountSpec, DeleteSpec, ExportSpec
 from dynamop.model.errors import UsageError
 from dynamop.model.selection import Selection
 from tests.support import jobs

@@ -3,7 +3,7 @@
 import botocore.session
 from botocore.validate import ParamValidator
 
-from dynamop.engine.specs import CopySpec, CountSpec, DeleteSpec, ExportSpec, StepSpec, UpdateSpec
+from dynamop.engine.specs.kinds import CopySpec, CountSpec, DeleteSpec, ExportSpec, StepSpec, UpdateSpec
 from dynamop.model.selection import Selection
 from tests.support import jobs
 

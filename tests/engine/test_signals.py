@@ -13,9 +13,9 @@ from pathlib import Path
 import pytest
 
 from dynamop.engine.jobs.details import saved_items
-from dynamop.engine.jobs.store import JobStore
-from dynamop.engine.sinks.file import FileSink
-from dynamop.engine.specs import ExportSpec
+from dynamop.engine.sinks.file.appending import FileSink
+from dynamop.engine.specs.kinds import ExportSpec
+from dynamop.engine.storage.store import JobStore
 from dynamop.model.selection import Selection
 from tests.support import jobs
 from tests.support.cli import finish, start, wait_until
@@ -129,7 +129,7 @@ def test_a_slow_reader_does_not_keep_a_stopped_export_waiting(table, proxy, monk
         await commit(sink, page)
 
     monkeypatch.setattr(FileSink, "commit", commit_slowly)
-    monkeypatch.setattr("dynamop.engine.runner._STOPPING_SECONDS", 0)
+    monkeypatch.setattr("dynamop.engine.pipeline.runner._STOPPING_SECONDS", 0)
     running, proxy.page_items = [], 20
     spec = ExportSpec(table=table.name, selection=Selection(pk=("p",)), output="out")
 
@@ -204,7 +204,7 @@ def test_an_export_runs_where_no_job_folder_can_be_made(table, home):
 def test_a_fault_of_dynamops_own_shows_no_item(table):
     Path("crash.py").write_text(
         "from dynamop.__main__ import main\n"
-        "from dynamop.engine.page import Page\n"
+        "from dynamop.engine.pipeline.page import Page\n"
         "Page.split = lambda page, count: int(page.items[0])\n"
         "main()\n"
     )

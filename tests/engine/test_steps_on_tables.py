@@ -3,9 +3,9 @@
 from functools import partial
 from pathlib import Path
 
-from dynamop.engine.jobs.detached import start_detached
-from dynamop.engine.plan import make_plan
-from dynamop.engine.specs import CopySpec, ExecSpec, ExportSpec, ImportSpec
+from dynamop.engine.commands.detached import start_detached
+from dynamop.engine.planning.plan import make_plan
+from dynamop.engine.specs.kinds import CopySpec, ExecSpec, ExportSpec, ImportSpec
 from dynamop.model.selection import Selection
 from tests.support import jobs
 from tests.support.cli import wait_until

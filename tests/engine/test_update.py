@@ -10,8 +10,8 @@ import pexpect
 import pytest
 from msgspec.structs import replace
 
-from dynamop.engine.job_files import load_job_file, save_job_file
-from dynamop.engine.specs import UpdateSpec
+from dynamop.engine.commands.job_files import load_job_file, save_job_file
+from dynamop.engine.specs.kinds import UpdateSpec
 from dynamop.model.errors import UsageError
 from dynamop.model.selection import Selection
 from tests.support import cli as command

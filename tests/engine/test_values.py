@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 from hypothesis import given, settings
 
-from dynamop.engine.specs import DeleteSpec, EditSpec, ExportSpec, ImportSpec
+from dynamop.engine.specs.kinds import DeleteSpec, EditSpec, ExportSpec, ImportSpec
 from dynamop.files.options import WriteOptions
 from tests.support import jobs, strategies
 from tests.support.scale import scaled

@@ -6,12 +6,13 @@ import threading
 import pytest
 
 from dynamop.engine.jobs.details import job_data, job_facts
-from dynamop.engine.specs import DeleteSpec, ImportSpec, PipeSpec, SinkSpec, SourceSpec, UpdateSpec
+from dynamop.engine.specs.kinds import DeleteSpec, ImportSpec, PipeSpec, SinkSpec, SourceSpec, UpdateSpec
 from dynamop.engine.steps.spared import set_spared
 from dynamop.model.errors import DynamopError
 from dynamop.model.selection import Selection
 from tests.support import jobs
 from tests.support.jobs import changed_keys, once
+from tests.support.scale import IS_LONG
 from tests.support.steps import causes, steps_of
 from tests.support.tables import Typed
 
@@ -199,6 +200,8 @@ SHAPES = {
 
 @pytest.mark.parametrize("shape", SHAPES)
 def test_awkward_items_end_exactly_right(dynamo, proxy, carrier, shape):
+    if len(SHAPES[shape]) > 100 and not IS_LONG:
+        pytest.skip("a long form, as moto is slow with it")
     table, first = dynamo.table(), {"id": "a", **SHAPES[shape]}
     second = {name: 2 if value == 1 else value for name, value in first.items()}
     third = {name: 3 if value == 1 else value for name, value in list(first.items())[:-1]}

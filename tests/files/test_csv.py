@@ -44,7 +44,7 @@ SAVED = {
 def test_however_it_is_saved(variant, monkeypatch):
     assert read(save("in.csv", SAVED[variant])) == ITEMS
     for size in (2, 3, 7):
-        monkeypatch.setattr("dynamop.files.input.CHUNK_BYTES", size)
+        monkeypatch.setattr("dynamop.files.io.input.CHUNK_BYTES", size)
         assert read("in.csv") == ITEMS
 
 

@@ -55,7 +55,7 @@ def test_any_number_of_items(layout):
 def test_however_it_is_saved_and_wherever_a_read_ends(layout, monkeypatch):
     text = LAYOUTS[layout](items(3))
     for size in (*range(2, 14), 31, 64, 127, 1 << 19):
-        monkeypatch.setattr("dynamop.files.input.CHUNK_BYTES", size)
+        monkeypatch.setattr("dynamop.files.io.input.CHUNK_BYTES", size)
         for name, saved in (("plain", str.encode), *SAVED.items()):
             assert read(save("in.json", saved(text))) == items(3), (size, name)
 
@@ -65,7 +65,7 @@ def test_bad_lines_are_named_and_the_others_are_read(end, monkeypatch):
     lines = ['{"id": broken', '{"id":"a"}', "", "[1]", '{"id":"b","n":1e999}', '{"id":"c","s":"\\ud800"}']
     lines += ['{"id":"d","n":NaN}', '{"id":"e"}']
     for size in (*range(2, 20), 1 << 19):
-        monkeypatch.setattr("dynamop.files.input.CHUNK_BYTES", size)
+        monkeypatch.setattr("dynamop.files.io.input.CHUNK_BYTES", size)
         result = Read(save("in.jsonl", end.join(lines)))
         assert result.items == [{"id": "a"}, {"id": "e"}]
         assert list(result.rejects) == [1, 4, 5, 6, 7], size

@@ -9,11 +9,11 @@ from pathlib import Path
 
 import pytest
 
+from dynamop.engine.commands.job_files import load_job_file
 from dynamop.engine.explore.completion import completions
 from dynamop.engine.explore.itemset import ItemSet
-from dynamop.engine.job_files import load_job_file
 from dynamop.engine.sources.records import _parse_position
-from dynamop.files.json_reader import item_from_json
+from dynamop.files.json.reader import item_from_json
 from dynamop.model.cursor import parse_segments
 from dynamop.model.errors import BadItem, DynamopError
 from dynamop.model.filters.evaluate import matches

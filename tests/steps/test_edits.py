@@ -9,8 +9,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from dynamop.engine.specs import TransformSpec
-from dynamop.engine.steps.catalog import parse_steps
+from dynamop.engine.specs.kinds import TransformSpec
+from dynamop.engine.specs.steps import parse_steps
 from dynamop.model.errors import UsageError
 from dynamop.model.python_values import python_item, typed_bytes
 from tests.support import jobs

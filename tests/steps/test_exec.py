@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from dynamop.engine.specs import ExecSpec
+from dynamop.engine.specs.kinds import ExecSpec
 from tests.support import cli as command
 from tests.support import jobs
 from tests.support.steps import causes

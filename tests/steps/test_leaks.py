@@ -4,8 +4,8 @@ from pathlib import Path
 
 import pytest
 
-from dynamop.engine.specs import TransformSpec
-from dynamop.engine.steps.preview import preview_steps
+from dynamop.engine.explore.step_preview import preview_steps
+from dynamop.engine.specs.kinds import TransformSpec
 from dynamop.model.errors import UsageError
 from dynamop.model.python_values import typed_bytes
 from tests.support.steps import steps_of, transformed

@@ -10,8 +10,8 @@ from pathlib import Path
 
 import pytest
 
-from dynamop.engine.specs import FilterSpec, TransformSpec
-from dynamop.engine.steps.preview import preview_steps
+from dynamop.engine.explore.step_preview import preview_steps
+from dynamop.engine.specs.kinds import FilterSpec, TransformSpec
 from dynamop.model.errors import DynamopError, UsageError
 from dynamop.model.python_values import python_item, typed_bytes
 from tests.support import cli as command

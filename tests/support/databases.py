@@ -14,7 +14,7 @@ import duckdb
 import psycopg
 import pytest
 
-from dynamop.engine.specs import PipeSpec, SinkSpec, SourceSpec
+from dynamop.engine.specs.kinds import PipeSpec, SinkSpec, SourceSpec
 from tests.support.tables import Typed
 
 POSTGRES_URL = os.environ.get("DYNAMOP_TEST_POSTGRES")

@@ -5,15 +5,15 @@ from contextlib import closing
 from pathlib import Path
 
 from dynamop.engine.jobs.job import Job
-from dynamop.engine.outputs import write_file
-from dynamop.engine.plan import Plan
+from dynamop.engine.planning.outputs import write_file
+from dynamop.engine.planning.plan import Plan
 from dynamop.engine.sources.records import RecordSource
-from dynamop.engine.specs import ImportSpec
-from dynamop.files.columns import ColumnTyping
+from dynamop.engine.specs.kinds import ImportSpec
 from dynamop.files.formats import open_reader
+from dynamop.files.io.stores import DISK
 from dynamop.files.options import ReadOptions, WriteOptions
 from dynamop.files.records import Batch, Reader, convert_all
-from dynamop.files.stores import DISK
+from dynamop.files.tabular.columns import ColumnTyping
 from dynamop.model.schema import Capacity, Index, KeyAttribute, Schema
 from tests.support.jobs import in_workspace
 from tests.support.tables import comparable, typed

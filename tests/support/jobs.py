@@ -12,10 +12,10 @@ from pathlib import Path
 
 from dynamop.engine.jobs.control import plan_resume
 from dynamop.engine.jobs.job import Job
-from dynamop.engine.plan import make_plan
-from dynamop.engine.specs import UndoSpec
+from dynamop.engine.jobs.workspace import Workspace
+from dynamop.engine.planning.plan import make_plan
+from dynamop.engine.specs.kinds import UndoSpec
 from dynamop.engine.steps.review import Decision, Reviewer
-from dynamop.engine.workspace import Workspace
 
 
 def in_workspace(act, **options):

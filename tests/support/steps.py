@@ -1,8 +1,8 @@
 """Steps run over a few records, in the test's own process."""
 
-from dynamop.engine.jobs.rejects import read_rejects
-from dynamop.engine.specs import StepSpec, TransformSpec
-from dynamop.engine.steps.catalog import parse_steps
+from dynamop.engine.pipeline.rejects import read_rejects
+from dynamop.engine.specs.kinds import StepSpec, TransformSpec
+from dynamop.engine.specs.steps import parse_steps
 from tests.support import jobs
 
 

@@ -8,9 +8,9 @@ import pytest
 from textual import events
 from textual.keys import _character_to_key
 
-from dynamop.engine.jobs.store import JobStore
 from dynamop.engine.launch import Launch
-from dynamop.engine.settings import home
+from dynamop.engine.storage.settings import home
+from dynamop.engine.storage.store import JobStore
 from dynamop.model.connection import Connection
 from dynamop.model.selection import Selection
 from dynamop.ui.app import DynamopApp

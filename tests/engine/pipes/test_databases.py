@@ -7,7 +7,7 @@ import pytest
 
 from dynamop.engine.jobs.report import outcome
 from dynamop.engine.sinks.database import DatabaseSink
-from dynamop.engine.specs import SinkSpec, StepSpec
+from dynamop.engine.specs.kinds import SinkSpec, StepSpec
 from dynamop.files.options import WriteOptions
 from dynamop.model.errors import DynamopError, UsageError
 from tests.support import cli as command

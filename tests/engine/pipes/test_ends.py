@@ -3,7 +3,7 @@ from pathlib import Path
 
 import pytest
 
-from dynamop.engine.specs import SinkSpec, SourceSpec, StepSpec, TransformSpec
+from dynamop.engine.specs.kinds import SinkSpec, SourceSpec, StepSpec, TransformSpec
 from dynamop.files.options import WriteOptions
 from dynamop.model.errors import UsageError
 from dynamop.model.selection import Selection

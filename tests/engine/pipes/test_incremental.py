@@ -8,9 +8,9 @@ from pathlib import Path
 import pytest
 from msgspec.structs import replace
 
-from dynamop.engine.job_files import load_job_file, save_job_file
-from dynamop.engine.piping.watermark import next_start
-from dynamop.engine.specs import StepSpec
+from dynamop.engine.commands.job_files import load_job_file, save_job_file
+from dynamop.engine.incremental.watermark import next_start
+from dynamop.engine.specs.kinds import StepSpec
 from dynamop.model.errors import DynamopError, UsageError
 from tests.support import cli as command
 from tests.support import jobs
@@ -144,7 +144,7 @@ def test_a_querys_cursor_may_be_a_timestamp_or_a_number(database):
         assert [jobs.run(spec).checkpoint.counts.read for _ in range(2)] == [3, 1]
 
 
-@pytest.mark.parametrize(
+@pytest.watermark.parametrize(
     ("largest", "start"),
     [
         ("2026-01-02T12:50:00.123Z", "2026-01-02T11:44:59Z"),  # Written during the run, which took an hour.

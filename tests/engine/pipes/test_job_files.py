@@ -6,9 +6,9 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 from msgspec.structs import replace
 
-from dynamop.engine import specs
-from dynamop.engine.job_files import load_job_file, save_job_file
-from dynamop.engine.specs import SinkSpec, SourceSpec, StepSpec
+from dynamop.engine.commands.job_files import load_job_file, save_job_file
+from dynamop.engine.specs import kinds as specs
+from dynamop.engine.specs.kinds import SinkSpec, SourceSpec, StepSpec
 from dynamop.files.options import ReadOptions
 from dynamop.model.connection import Connection
 from dynamop.model.errors import UsageError

@@ -8,8 +8,8 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
-from dynamop.engine.piping.preview import preview_sql, sql_spec
-from dynamop.engine.specs import ExportSpec, SourceSpec, StepSpec
+from dynamop.engine.explore.sql_preview import preview_sql, sql_spec
+from dynamop.engine.specs.kinds import ExportSpec, SourceSpec, StepSpec
 from dynamop.model.connection import Connection
 from dynamop.model.errors import DynamopError, UsageError
 from dynamop.model.selection import Selection

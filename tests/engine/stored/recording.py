@@ -80,8 +80,8 @@ def _pack(root, url, tables, s3_url):
         "tables": [json.dumps(list(table.scan()), separators=(",", ":")) for table in tables],
         "objects": {key: s3(s3_url, "GET", key).decode() for key in keys},
     }
-    spools = _spool_names(texts.values(), root)
-    return _replaced(json.dumps(recording, indent=1), [(real, word) for word, real in spools.items()]) + "\n"
+    buffers = _spool_names(texts.values(), root)
+    return _replaced(json.dumps(recording, indent=1), [(real, word) for word, real in buffers.items()]) + "\n"
 
 
 def unpack(path, root, url, tables, s3_url=None):

@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 from dynamop.engine.jobs.details import job_data, job_facts
-from dynamop.engine.jobs.store import JobStore
+from dynamop.engine.storage.store import JobStore
 from tests.conftest import LOCAL_URL
 from tests.engine.stored.cases import CASES, NEW
 from tests.engine.stored.recording import HERE, s3, unpack

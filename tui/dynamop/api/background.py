@@ -13,8 +13,8 @@ from concurrent.futures import Future
 from typing import Any, TypeVar
 
 from dynamop.api.wording import python_errors
-from dynamop.engine.process import BULK_GC_THRESHOLDS
-from dynamop.engine.workspace import Workspace
+from dynamop.engine.jobs.workspace import Workspace
+from dynamop.engine.pipeline.process import BULK_GC_THRESHOLDS
 
 T = TypeVar("T")
 

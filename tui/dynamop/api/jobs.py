@@ -11,13 +11,13 @@ from typing import Any, TypedDict
 
 from dynamop.api.background import Caller, Link, begin, rare_collections, wait
 from dynamop.api.wording import in_python_words, python_errors
-from dynamop.engine.command_line import well_typed
 from dynamop.engine.jobs.job import Job
-from dynamop.engine.jobs.rejects import read_rejects
-from dynamop.engine.plan import Supplied, make_plan
-from dynamop.engine.specs import Spec, SteppedSpec, StepSpec, UndoSpec
-from dynamop.engine.steps.catalog import parse_steps
-from dynamop.engine.steps.python_code import as_step, with_index
+from dynamop.engine.pipeline.rejects import read_rejects
+from dynamop.engine.planning.plan import Supplied, make_plan
+from dynamop.engine.specs.command_line import well_typed
+from dynamop.engine.specs.kinds import Spec, SteppedSpec, StepSpec, UndoSpec
+from dynamop.engine.specs.steps import parse_steps
+from dynamop.engine.steps.scripts.python_code import as_step, with_index
 from dynamop.engine.steps.stage import Made, each_item
 from dynamop.model.connection import Connection
 from dynamop.model.errors import BadItem, DynamopError, UsageError
@@ -139,7 +139,7 @@ def run(
     edits: tuple[StepSpec, ...] = (),
     items: Iterable[Mapping[str, Any]] | None = None,
     changed: tuple[Link, ...] = (),
-    far: Connection | None = None,
+    target_at: Connection | None = None,
     **fields: Any,
 ) -> Result:
     """`links` reach the job's tables in order, and `changed` those that it changes, if not the same."""
@@ -151,7 +151,7 @@ def run(
         map and _mapping(map, caller),
         None if items is None else _batches(items, caller),
         tuple(link.workspace for link in links),
-        far,
+        target_at,
     )
 
     async def start() -> Job:

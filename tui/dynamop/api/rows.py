@@ -9,10 +9,10 @@ from typing import TYPE_CHECKING, Any, Unpack
 from dynamop.api.background import Link, begin, wait
 from dynamop.api.jobs import ChangeOptions, DeleteOptions, Result, StepOptions, TransferOptions
 from dynamop.api.wording import python_errors
-from dynamop.engine.command_line import check_no_empty_values
-from dynamop.engine.pipeline import Pages
+from dynamop.engine.pipeline.parts import Pages
 from dynamop.engine.sources.table import TableSource
-from dynamop.engine.specs import (
+from dynamop.engine.specs.command_line import check_no_empty_values
+from dynamop.engine.specs.kinds import (
     CopySpec,
     CountSpec,
     DeleteSpec,
@@ -157,5 +157,11 @@ class Rows:
         target = self.table._beside(to) if isinstance(to, str) else to or self.table
         changed = (target._link,) if kind is CopySpec else ()
         return self._run(
-            kind, target._link, to=target.name, far=target._connection, changed=changed, force=True, **fields
+            kind,
+            target._link,
+            to=target.name,
+            target_at=target._connection,
+            changed=changed,
+            force=True,
+            **fields,
         )

@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING, Any, Unpack
 from dynamop.api.background import Link, wait
 from dynamop.api.jobs import DeleteOptions, Result, TransferOptions, run
 from dynamop.api.rows import Rows
-from dynamop.engine.lookups import open_paced
-from dynamop.engine.specs import DeleteSpec, IfExists, ImportSpec, Spec
+from dynamop.engine.explore.lookups import open_paced
+from dynamop.engine.specs.kinds import DeleteSpec, IfExists, ImportSpec, Spec
 from dynamop.model.connection import Connection
 from dynamop.model.errors import BadItem, UsageError
 from dynamop.model.python_values import PythonItem, checked_python, python_item, typed_bytes

@@ -3,7 +3,7 @@
 import contextlib
 from collections.abc import Iterator
 
-from dynamop.engine.command_line import respelt
+from dynamop.engine.specs.command_line import respelt
 from dynamop.model.errors import DynamopError
 
 _SWITCHES = {"all", "create", "dry_run", "no_backup", "read_only", "consistent", "descending"}

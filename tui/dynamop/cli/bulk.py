@@ -7,7 +7,7 @@ import click
 from dynamop.cli import flags, steps
 from dynamop.cli.delete import review
 from dynamop.cli.starting import start
-from dynamop.engine.specs import CopySpec, IfExists, MoveSpec, UpdateSpec
+from dynamop.engine.specs.kinds import CopySpec, IfExists, MoveSpec, UpdateSpec
 
 create = flags.together(
     flags.switch("--create", help="Make the table to be written, on demand, if it is missing."),
@@ -17,7 +17,7 @@ create = flags.together(
         help="The new table's key. A type is S (the default), N or B.",
     ),
 )
-far_end = flags.together(
+target_flags = flags.together(
     flags.value("--to-profile", metavar="NAME", help="The second table's AWS profile."),
     flags.value("--to-region", metavar="NAME", help="The second table's region."),
     flags.value("--to-endpoint-url", metavar="URL", help="The second table's endpoint."),
@@ -26,7 +26,7 @@ _items = flags.together(flags.table(), flags.selection, flags.item_key)
 _transfer = flags.together(
     _items,
     flags.value("--to", metavar="TABLE", required=True, help="The table to write."),
-    far_end,
+    target_flags,
     create,
     steps.options,
     flags.switch("--dry-run", help="Show what would be written, and change nothing."),

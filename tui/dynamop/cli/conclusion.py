@@ -9,7 +9,7 @@ from dynamop.cli.terminal import emit, say
 from dynamop.engine.explore.moves import filtered_names
 from dynamop.engine.jobs import report
 from dynamop.engine.jobs.job import Job
-from dynamop.engine.jobs.rejects import read_rejects
+from dynamop.engine.pipeline.rejects import read_rejects
 from dynamop.model.errors import ReaderGone, UsageError
 
 _REJECTS_PRINTED = 5
@@ -43,7 +43,7 @@ def _summarise(job: Job) -> None:
     if job.run.preview and plan.tables and plan.spec.command != "import":
         schema, width = plan.tables[0].schema, ProgressLine.width()
         if plan.spec.command == "update":
-            from dynamop.engine.jobs.history import Line
+            from dynamop.engine.storage.history import Line
 
             changes = map(Line.parse, job.run.preview)
             say(show_changes([(it.old or b"{}", it.new or b"{}") for it in changes], schema, width))

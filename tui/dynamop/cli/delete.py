@@ -7,8 +7,8 @@ from msgspec.structs import replace
 
 from dynamop.cli import flags
 from dynamop.cli.starting import start
-from dynamop.engine.specs import DeleteSpec
-from dynamop.files.input import stdin_has_data
+from dynamop.engine.specs.kinds import DeleteSpec
+from dynamop.files.io.input import stdin_has_data
 
 review = flags.together(
     flags.switch("--dry-run", help="Show what would change, and change nothing."),

@@ -8,8 +8,8 @@ import click
 
 from dynamop.cli import flags
 from dynamop.cli.terminal import emit, say
-from dynamop.engine.command_line import shell_word
 from dynamop.engine.launch import Launch
+from dynamop.engine.specs.command_line import shell_word
 from dynamop.model.connection import Connection
 
 

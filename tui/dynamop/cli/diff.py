@@ -5,16 +5,16 @@ from typing import Any
 import click
 
 from dynamop.cli import flags
-from dynamop.cli.bulk import far_end
+from dynamop.cli.bulk import target_flags
 from dynamop.cli.starting import start
-from dynamop.engine.specs import DiffSpec
+from dynamop.engine.specs.kinds import DiffSpec
 
 
 @click.command("diff")
 @click.argument("a", type=click.Path())
 @click.argument("b", type=click.Path())
 @flags.value("--key", metavar="NAME[,NAME]", help="What identifies an item. Default: a table's key.")
-@far_end
+@target_flags
 @flags.reading
 @flags.writing
 @flags.rate

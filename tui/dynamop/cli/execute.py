@@ -8,8 +8,8 @@ from msgspec.structs import replace
 
 from dynamop.cli import flags
 from dynamop.cli.starting import start
-from dynamop.engine.specs import ExecSpec
-from dynamop.files.input import stdin_has_data
+from dynamop.engine.specs.kinds import ExecSpec
+from dynamop.files.io.input import stdin_has_data
 
 
 @click.command("exec")

@@ -6,7 +6,7 @@ from typing import Any, TypeVar
 import click
 from msgspec import Struct
 
-from dynamop.engine.command_line import from_flags
+from dynamop.engine.specs.command_line import from_flags
 from dynamop.files.formats import INPUT_FORMATS, OUTPUT_FORMATS
 from dynamop.model.connection import Connection
 

@@ -15,11 +15,11 @@ from dynamop.cli.terminal import Terminal, aligned, emit, say
 from dynamop.engine.jobs import report
 from dynamop.engine.jobs.control import plan_resume, request_rate, request_stop
 from dynamop.engine.jobs.details import job_data, job_facts, saved_items
-from dynamop.engine.jobs.store import JobStore
-from dynamop.engine.plan import Plan
-from dynamop.engine.settings import home
-from dynamop.engine.specs import UndoSpec
-from dynamop.engine.workspace import Workspace
+from dynamop.engine.jobs.workspace import Workspace
+from dynamop.engine.planning.plan import Plan
+from dynamop.engine.specs.kinds import UndoSpec
+from dynamop.engine.storage.settings import home
+from dynamop.engine.storage.store import JobStore
 from dynamop.model.plain import plain_line
 from dynamop.model.rate import parse_rate
 from dynamop.model.text import byte_size, plural

@@ -9,9 +9,9 @@ from dynamop.cli import flags
 from dynamop.cli.running import in_workspace
 from dynamop.cli.starting import start
 from dynamop.cli.terminal import aligned, emit
-from dynamop.engine.specs import CountSpec
-from dynamop.engine.workspace import LOOK_UP_PATIENCE, Workspace
-from dynamop.files.json_writer import LAYOUTS
+from dynamop.engine.jobs.workspace import LOOK_UP_PATIENCE, Workspace
+from dynamop.engine.specs.kinds import CountSpec
+from dynamop.files.json.writer import LAYOUTS
 from dynamop.model.errors import DynamopError
 from dynamop.model.plain import plain_text
 from dynamop.model.selection import Selection
@@ -32,7 +32,7 @@ def tables_command(**given: Any) -> None:
 @flags.common
 def describe_command(**given: Any) -> None:
     """Show a table's keys, indexes, size and capacity."""
-    from dynamop.engine.lookups import table_facts, time_to_live
+    from dynamop.engine.explore.lookups import table_facts, time_to_live
 
     async def describe(workspace: Workspace) -> str:
         table = await workspace.table(flags.connection(given), given["table"])
@@ -64,14 +64,14 @@ def count_command(**given: Any) -> int:
 @flags.common
 def get_command(**given: Any) -> None:
     """Print one item, read consistently."""
-    from dynamop.engine.lookups import get_item, read_again
+    from dynamop.engine.explore.lookups import get_item, read_again
 
     async def get(workspace: Workspace) -> bytes | None:
         table = await workspace.table(flags.connection(given), given["table"])
         selection = flags.build(Selection, given)
         if given["item_key"] is None:
             return await get_item(table, selection)
-        from dynamop.engine.inputs import check_one_way_to_select, typed_key
+        from dynamop.engine.planning.inputs import check_one_way_to_select, typed_key
 
         check_one_way_to_select(selection, item_key=True)
         return await read_again(table, typed_key(table, given["item_key"]))

@@ -10,7 +10,7 @@ from typing import Any, NoReturn
 import click
 
 from dynamop import __version__
-from dynamop.cli import flags, slips
+from dynamop.cli import flags, usage_hints
 from dynamop.cli.terminal import say
 from dynamop.engine.launch import Launch
 from dynamop.model.errors import UsageError, explained
@@ -57,7 +57,7 @@ class _Commands(click.Group):
 
     def resolve_command(self, ctx: click.Context, args: list[str]) -> Any:
         if args[0] not in _COMMANDS and not ctx.resilient_parsing:
-            raise slips.unknown_command(args[0], _COMMANDS)
+            raise usage_hints.unknown_command(args[0], _COMMANDS)
         return super().resolve_command(ctx, args)
 
 
@@ -92,7 +92,7 @@ def _exit_code(open_screen: Callable[[Launch], int]) -> int:
     try:
         return int(dynamop.main(prog_name="dynamop", obj=open_screen, standalone_mode=False) or 0)
     except click.ClickException as error:
-        say(slips.message(error, sys.argv[1:]))
+        say(usage_hints.message(error, sys.argv[1:]))
         return error.exit_code
     except (click.Abort, KeyboardInterrupt):
         return 130

@@ -6,10 +6,10 @@ import click
 from msgspec import structs
 
 from dynamop.cli import flags, steps
-from dynamop.cli.bulk import far_end
+from dynamop.cli.bulk import target_flags
 from dynamop.cli.run import OVERRIDES, run_job_file
 from dynamop.cli.starting import start
-from dynamop.engine.specs import PipeSpec, SinkSpec, SourceSpec
+from dynamop.engine.specs.kinds import PipeSpec, SinkSpec, SourceSpec
 
 _End = tuple[str, dict[str, list[str]]]  # input or output, and the words typed for each of its flags.
 _ENDS: dict[str, Any] = {"input": SourceSpec, "output": SinkSpec}
@@ -120,7 +120,7 @@ def _named_first(sources: tuple[SourceSpec, ...], given: dict[str, Any]) -> tupl
 @flags.value("--key", metavar="A,B", help="The table's key columns. Default: the DynamoDB source's key.")
 @flags.value("--strategy", metavar="HOW", help="append (the default), upsert, truncate or recreate.")
 @flags.switch("--create", help="Make a DynamoDB table that is missing.")
-@far_end
+@target_flags
 @flags.value(
     "--cursor", metavar="ATTRIBUTE", help="Load only items in which this has grown since the last run."
 )

@@ -9,9 +9,9 @@ from collections.abc import AsyncIterator
 
 from dynamop.cli.terminal import asking_for_code
 from dynamop.engine.jobs import report
-from dynamop.engine.jobs.checkpoint import Checkpoint
-from dynamop.engine.jobs.folder import JobFolder
 from dynamop.engine.jobs.job import Job
+from dynamop.engine.storage.checkpoint import Checkpoint
+from dynamop.engine.storage.folder import JobFolder
 from dynamop.model.text import bar
 
 _REDRAW_SECONDS = 0.3

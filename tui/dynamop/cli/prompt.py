@@ -9,10 +9,10 @@ from dynamop.cli.progress import ProgressLine
 from dynamop.cli.terminal import Terminal
 from dynamop.engine.explore.moves import filtered_names
 from dynamop.engine.jobs import report
-from dynamop.engine.page import Page
-from dynamop.engine.plan import Plan
+from dynamop.engine.pipeline.page import Page
+from dynamop.engine.planning.plan import Plan
 from dynamop.engine.sources.table import TableSource
-from dynamop.engine.specs import ReviewedSpec
+from dynamop.engine.specs.kinds import ReviewedSpec
 from dynamop.engine.steps.review import Decision, Reviewer
 from dynamop.model.text import plural
 

@@ -13,7 +13,7 @@ OVERRIDES = ("limit", "rate", "start_key", "force", "dry_run")
 
 
 def run_job_file(path: str, given: dict[str, Any]) -> int:
-    from dynamop.engine.job_files import load_job_file
+    from dynamop.engine.commands.job_files import load_job_file
 
     given["export_job"] = given["export_job"] and os.path.abspath(given["export_job"])
     spec = load_job_file(path, may_enter_folder=True)

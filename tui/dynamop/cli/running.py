@@ -12,9 +12,9 @@ from dynamop.cli.progress import ProgressLine
 from dynamop.cli.prompt import PromptReviewer
 from dynamop.cli.terminal import Terminal, aligned, ask_for_code, say
 from dynamop.engine.jobs.job import Job
-from dynamop.engine.plan import Plan
-from dynamop.engine.process import tune_for_bulk_work
-from dynamop.engine.workspace import JOB_PATIENCE, Workspace
+from dynamop.engine.jobs.workspace import JOB_PATIENCE, Workspace
+from dynamop.engine.pipeline.process import tune_for_bulk_work
+from dynamop.engine.planning.plan import Plan
 
 T = TypeVar("T")
 

@@ -5,8 +5,8 @@ from typing import Any
 
 from dynamop.cli.running import run_plan
 from dynamop.cli.terminal import say
-from dynamop.engine.plan import make_plan
-from dynamop.engine.specs import CopySpec, PipeSpec, Spec, TransferSpec, UndoSpec
+from dynamop.engine.planning.plan import make_plan
+from dynamop.engine.specs.kinds import CopySpec, PipeSpec, Spec, TransferSpec, UndoSpec
 
 
 def _question(spec: Spec) -> str | None:
@@ -22,7 +22,7 @@ def _question(spec: Spec) -> str | None:
 
 def start(spec: Spec, given: dict[str, Any]) -> int:
     if (path := given.get("export_job")) is not None:
-        from dynamop.engine.job_files import save_job_file
+        from dynamop.engine.commands.job_files import save_job_file
 
         variables = save_job_file(spec, path)
         say(f"Saved, and not run. Run it with: dynamop run {path}{' --force' * bool(given.get('force'))}")

@@ -5,8 +5,8 @@ import os
 import click
 
 from dynamop.cli import flags
-from dynamop.engine.specs import StepSpec
-from dynamop.engine.steps.catalog import SALTED, STEPS
+from dynamop.engine.specs.kinds import StepSpec
+from dynamop.engine.specs.steps import SALTED, STEPS
 
 options = flags.together(
     *(

@@ -8,7 +8,7 @@ import click
 from dynamop.cli import flags, steps
 from dynamop.cli.bulk import create
 from dynamop.cli.starting import start
-from dynamop.engine.specs import ExportSpec, IfExists, ImportSpec
+from dynamop.engine.specs.kinds import ExportSpec, IfExists, ImportSpec
 
 
 @click.command("export", cls=steps.SteppedCommand)

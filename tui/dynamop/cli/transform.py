@@ -7,7 +7,7 @@ import click
 
 from dynamop.cli import flags, steps
 from dynamop.cli.starting import start
-from dynamop.engine.specs import FilterSpec, TransformSpec
+from dynamop.engine.specs.kinds import FilterSpec, TransformSpec
 
 _options = flags.together(
     flags.value("-i", "--input", metavar="FILE", type=click.Path(), help="Default: stdin."),

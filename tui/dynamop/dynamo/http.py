@@ -26,7 +26,7 @@ class NoReply(Exception):
         self.was_sent = was_sent
 
 
-class _Line:
+class _Handle:
     """Makes one request at a time."""
 
     def __init__(self, endpoint: Endpoint) -> None:
@@ -76,7 +76,7 @@ class _Line:
 class Http:
     def __init__(self, endpoint: Endpoint) -> None:
         self._endpoint = endpoint
-        self._idle: list[_Line] = []
+        self._idle: list[_Handle] = []
         self._multi = pycurl.AsyncCurlMulti()
         self._multi.setopt(pycurl.M_MAXCONNECTS, MOST_REQUESTS)
 
@@ -85,26 +85,26 @@ class Http:
 
     async def post(self, headers: list[str], body: bytes, silence: float) -> tuple[int, bytes]:
         """The reply's status and body. Raises NoReply."""
-        line = self._idle.pop() if self._idle else _Line(self._endpoint)
-        curl, line.sends = line.curl, 0
+        handle = self._idle.pop() if self._idle else _Handle(self._endpoint)
+        curl, handle.sends = handle.curl, 0
         curl.setopt(
             pycurl.HTTPHEADER, [*headers, "Expect:"]
         )  # Without it, a large body waits for a go-ahead.
         curl.setopt(pycurl.POSTFIELDS, body)
         done = self._multi.add_handle(curl)
-        line.watch(done, silence, len(body))
+        handle.watch(done, silence, len(body))
         try:
             await done
-            status, reply = curl.getinfo(pycurl.RESPONSE_CODE), b"".join(line.chunks)
-            head = b"".join(line.headers)
+            status, reply = curl.getinfo(pycurl.RESPONSE_CODE), b"".join(handle.chunks)
+            head = b"".join(handle.headers)
         except pycurl.error as error:
-            raise NoReply(self._cause(curl, int(error.args[0])), line.sends > 0) from None
+            raise NoReply(self._cause(curl, int(error.args[0])), handle.sends > 0) from None
         finally:
-            line.timer.cancel()
-            line.headers.clear()
-            line.chunks.clear()
+            handle.timer.cancel()
+            handle.headers.clear()
+            handle.chunks.clear()
         curl.setopt(pycurl.POSTFIELDS, b"")
-        self._idle.append(line)
+        self._idle.append(handle)
         if not head.endswith(
             (b"\r\n\r\n", b"\n\n")
         ):  # libcurl takes a head that is cut off for a whole reply.
@@ -116,7 +116,7 @@ class Http:
         return status, reply
 
     def _cause(self, curl: pycurl.Curl, code: int) -> str:
-        far = urlsplit(self._endpoint.proxy or self._endpoint.url)
+        address = urlsplit(self._endpoint.proxy or self._endpoint.url)
         if code == pycurl.E_SSL_CACERT_BADFILE:
             problem = f"Cannot read the CA bundle {self._endpoint.ca_bundle}"
             raise DynamopError(problem, "it is missing, or holds no certificate", "Check AWS_CA_BUNDLE")
@@ -125,10 +125,10 @@ class Http:
         if code in _TLS_FAULTS:
             return "its TLS certificate is not trusted or the handshake failed (see AWS_CA_BUNDLE)"
         if code in (pycurl.E_COULDNT_RESOLVE_HOST, pycurl.E_COULDNT_RESOLVE_PROXY):
-            return f"the name {far.hostname} is not known"
+            return f"the name {address.hostname} is not known"
         if (status := curl.getinfo(pycurl.HTTP_CONNECTCODE)) >= 300:
             return f"the proxy answered HTTP {status}"
         if code == pycurl.E_COULDNT_CONNECT:
             reason = os.strerror(curl.getinfo(pycurl.OS_ERRNO)).lower()
-            return f"{far.netloc.rpartition('@')[2]} cannot be connected to ({reason})"
+            return f"{address.netloc.rpartition('@')[2]} cannot be connected to ({reason})"
         return _LOST

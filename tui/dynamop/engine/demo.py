@@ -11,8 +11,8 @@ import time
 from pathlib import Path
 from typing import Self
 
-from dynamop.engine.jobs.folder import Control
-from dynamop.engine.jobs.store import JobStore
+from dynamop.engine.storage.folder import Control
+from dynamop.engine.storage.store import JobStore
 from dynamop.model.errors import DynamopError, missing_extra
 
 FIRST_TABLE = "orders"

@@ -9,10 +9,10 @@ from dynamop.files.options import WriteOptions
 from dynamop.model.errors import DynamopError, UsageError, os_errors
 
 if TYPE_CHECKING:
-    from dynamop.files.columns import ColumnTyping
-    from dynamop.files.input import Input
+    from dynamop.files.io.input import Input
+    from dynamop.files.io.stores import Store
     from dynamop.files.records import Reader
-    from dynamop.files.stores import Store
+    from dynamop.files.tabular.columns import ColumnTyping
 
 BINARY_FORMATS = ("xlsx", "parquet", "arrow")
 TABULAR_FORMATS = ("csv", "tsv", *BINARY_FORMATS)
@@ -87,7 +87,7 @@ def _input_format(source: "Input", asked: str | None) -> str:
 
 
 def open_file(path: str, typing: "ColumnTyping", store: "Store") -> "Reader":
-    from dynamop.files.input import Input
+    from dynamop.files.io.input import Input
 
     source = Input(path, store)
     try:
@@ -99,11 +99,11 @@ def open_file(path: str, typing: "ColumnTyping", store: "Store") -> "Reader":
 
 def _reader(source: "Input", name: str, typing: "ColumnTyping") -> "Reader":
     if name in ("csv", "tsv"):
-        from dynamop.files.csv_reader import CsvReader
+        from dynamop.files.tabular.csv_reader import CsvReader
 
         return CsvReader(source, typing, is_tsv=name == "tsv")
     if name == "xlsx":
-        from dynamop.files.xlsx_reader import XlsxReader
+        from dynamop.files.tabular.xlsx_reader import XlsxReader
 
         return XlsxReader(source, typing)
     if name == "xml":
@@ -111,10 +111,10 @@ def _reader(source: "Input", name: str, typing: "ColumnTyping") -> "Reader":
 
         return XmlReader(source, typing)
     if name in BINARY_FORMATS:
-        from dynamop.files.arrow_reader import ArrowReader
+        from dynamop.files.tabular.arrow_reader import ArrowReader
 
         return ArrowReader(source, typing, is_parquet=name == "parquet")
-    from dynamop.files.json_reader import JsonReader
+    from dynamop.files.json.reader import JsonReader
 
     if typing.options.type and not typing.is_shared:
         raise UsageError(
@@ -140,14 +140,14 @@ def open_reader(path: str, typing: "ColumnTyping", store: "Store") -> "Reader":
     name = os.path.basename(path.rstrip("/"))
     is_manifest = name in ("manifest-summary.json", "manifest-files.json")
     if name == "manifest.json" or not store.is_file(path):
-        from dynamop.files.parts import open_parts
+        from dynamop.files.folders.parts import open_parts
 
         if parts := open_parts(path, typing, store):
             return parts
     if store.is_file(path) and not is_manifest:
         return open_file(path, typing, store)
-    from dynamop.files.many import ManyReader
-    from dynamop.files.s3_export import FILE_LIST, SUMMARY, ExportReader
+    from dynamop.files.folders.many import ManyReader
+    from dynamop.files.folders.s3_export import FILE_LIST, SUMMARY, ExportReader
 
     with os_errors(f"Cannot read {path}"):
         found = [path.removesuffix(name) + SUMMARY] if store.is_file(path) else store.find(path)

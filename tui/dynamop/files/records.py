@@ -9,7 +9,7 @@ from dynamop.model.errors import BadItem
 from dynamop.model.values import MAX_ITEM_BYTES, TYPES, Item, check_size
 
 if TYPE_CHECKING:
-    from dynamop.files.input import Input
+    from dynamop.files.io.input import Input
 
 COLUMN_TYPES = (*TYPES, "JSON")
 MAX_COLUMNS = 16_384  # As in a spreadsheet.

@@ -9,10 +9,10 @@ from xml.parsers import expat
 
 import orjson
 
-from dynamop.files.cells import Parser, parser
-from dynamop.files.columns import ColumnTyping
-from dynamop.files.input import Input
+from dynamop.files.io.input import Input
 from dynamop.files.records import MAX_COLUMNS, MAX_RECORD_BYTES, Batch, FileReader, Place, encoded
+from dynamop.files.tabular.cells import Parser, parser
+from dynamop.files.tabular.columns import ColumnTyping
 from dynamop.model.errors import BadItem
 from dynamop.model.plain import typed_value
 from dynamop.model.text import shorten

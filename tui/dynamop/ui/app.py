@@ -13,8 +13,8 @@ from textual.binding import Binding
 from textual.notifications import SeverityLevel
 from textual.screen import Screen
 
+from dynamop.engine.jobs.workspace import LOOK_UP_PATIENCE, Workspace
 from dynamop.engine.launch import Launch
-from dynamop.engine.workspace import LOOK_UP_PATIENCE, Workspace
 from dynamop.model.errors import DynamopError, explained
 from dynamop.ui.actions import Flow
 from dynamop.ui.flags import in_screen_words

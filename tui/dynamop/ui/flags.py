@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 from typing import NamedTuple, get_args
 
-from dynamop.engine.command_line import respelt
-from dynamop.engine.specs import IfExists
+from dynamop.engine.specs.command_line import respelt
+from dynamop.engine.specs.kinds import IfExists
 from dynamop.files.formats import INPUT_FORMATS, OUTPUT_FORMATS
 
 

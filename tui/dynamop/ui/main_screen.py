@@ -133,7 +133,7 @@ class MainScreen(Screen[None]):
             return
         finally:
             self.header.update()
-        from dynamop.engine.lookups import time_to_live
+        from dynamop.engine.explore.lookups import time_to_live
 
         self.items.ttl = await time_to_live(table)
         if self.items.ttl:
@@ -142,7 +142,7 @@ class MainScreen(Screen[None]):
     async def _open(self, name: str, selection: Selection) -> "Table":
         session = self.session
         await session.workspace.connect(session.connection)  # Loads botocore in a thread.
-        from dynamop.engine.lookups import open_paced
+        from dynamop.engine.explore.lookups import open_paced
 
         table = session.table = await open_paced(session.workspace, session.connection, name)
         session.account = "".join(table.schema.arn.split(":")[4:5])
@@ -224,7 +224,7 @@ class MainScreen(Screen[None]):
                 )
         if getattr(spec, "create", False):
             self._list_again()
-        is_here = table and table.schema.identity in job.record.subjects.values()
+        is_here = table and table.schema.identity in job.record.identities.values()
         if (
             is_here and checkpoint.usage.write_units and not getattr(spec, "old", None)
         ):  # An edit sees to its row.

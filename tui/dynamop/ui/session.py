@@ -7,12 +7,12 @@ from urllib.parse import urlsplit
 from msgspec.structs import replace
 
 from dynamop.engine.explore.memory import Memory
-from dynamop.engine.workspace import Workspace
+from dynamop.engine.jobs.workspace import Workspace
 from dynamop.model.connection import Connection
 
 if TYPE_CHECKING:
     from dynamop.dynamo.table import Table
-    from dynamop.engine.plan import Plan
+    from dynamop.engine.planning.plan import Plan
 
 
 class Session:

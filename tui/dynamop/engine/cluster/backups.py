@@ -15,10 +15,10 @@ from pathlib import Path
 from typing import BinaryIO
 
 from dynamop.engine.cluster.messages import MARKER
-from dynamop.engine.jobs.folder import BACKUP, FINGERPRINTS, RESULTS, JobFolder
-from dynamop.engine.jobs.journal import Journal
-from dynamop.files.shelf import Shelf
-from dynamop.files.stores import DISK, is_s3
+from dynamop.engine.storage.folder import BACKUP, FINGERPRINTS, RESULTS, JobFolder
+from dynamop.engine.storage.journal import Journal
+from dynamop.files.folders.shared_folder import SharedFolder
+from dynamop.files.io.stores import DISK, is_s3
 from dynamop.model.errors import DynamopError, os_errors
 
 JOURNALS = (BACKUP, FINGERPRINTS, RESULTS)
@@ -29,7 +29,7 @@ class Superseded(DynamopError):
     """Another attempt, or an undo, has taken the share over."""
 
 
-def _copy_pieces(pieces: Shelf, names: list[str], file: BinaryIO) -> None:
+def _copy_pieces(pieces: SharedFolder, names: list[str], file: BinaryIO) -> None:
     def read(name: str) -> bytes:
         pieces.copy_out(name, held := BytesIO())
         return held.getvalue()
@@ -42,13 +42,13 @@ def _copy_pieces(pieces: Shelf, names: list[str], file: BinaryIO) -> None:
 class Claim:
     """One attempt's right to a share, and scratch copies of the share's journals. Blocks."""
 
-    def __init__(self, folder: Path, shared: Shelf, share: int, attempt: str) -> None:
+    def __init__(self, folder: Path, shared: SharedFolder, share: int, attempt: str) -> None:
         self._claims, self._attempt = shared.within(f"claims/{share:06}"), attempt
         self._claims.write(attempt, b"")
         for other in set(self._claims.names()) - {attempt}:
             self._claims.remove(other)
         self.has_earlier = False
-        self._pieces: dict[str, Shelf] = {}
+        self._pieces: dict[str, SharedFolder] = {}
         for journal in JOURNALS:
             pieces = shared.within(f"{Path(journal).stem}/{share:06}")
             names = pieces.names()
@@ -73,17 +73,17 @@ class SharedJournal(Journal):
         self._claim.store(self.path.name, start, os.pread(self._descriptor, end - start, start))
 
 
-def _shared_folder(job: JobFolder) -> Shelf:
+def _shared_folder(job: JobFolder) -> SharedFolder:
     path = os.fsdecode(job.shared_backup_note.read_bytes())
     if is_s3(path):
         from dynamop.dynamo.credentials import Account
         from dynamop.dynamo.s3 import S3
 
-        return Shelf(S3(Account(job.record.spec.connection, None)), path)
-    return Shelf(DISK, os.path.join(job.path, path))
+        return SharedFolder(S3(Account(job.record.spec.connection, None)), path)
+    return SharedFolder(DISK, os.path.join(job.path, path))
 
 
-def check_reachable(shared: Shelf, problem: str) -> None:
+def check_reachable(shared: SharedFolder, problem: str) -> None:
     if not shared.has(MARKER):
         next_step = "Put it back, or mount it at that path on every machine"
         raise DynamopError(problem, f"{shared.path} is not there", next_step)
@@ -100,6 +100,6 @@ def gather(job: JobFolder, path: Path, revoke: bool) -> None:
         try:
             with open(draft, "wb", opener=lambda name, flags: os.open(name, flags, 0o600)) as file:
                 _copy_pieces(pieces, pieces.names(), file)
-            Shelf(DISK, str(path.parent)).take(str(draft), path.name)
+            SharedFolder(DISK, str(path.parent)).take(str(draft), path.name)
         finally:
             draft.unlink(missing_ok=True)

@@ -14,10 +14,10 @@ from collections.abc import AsyncIterator, Iterator
 from pathlib import Path
 from typing import Any
 
-from dynamop.engine.cluster.planning import LOCAL
-from dynamop.engine.specs import Spec
-from dynamop.engine.worker import receive
-from dynamop.engine.workers import core_count
+from dynamop.engine.cluster.fitting import LOCAL
+from dynamop.engine.pipeline.worker import receive
+from dynamop.engine.pipeline.workers import core_count
+from dynamop.engine.specs.kinds import Spec
 from dynamop.model.errors import DynamopError, import_extra
 
 _CONNECT_SECONDS = 10

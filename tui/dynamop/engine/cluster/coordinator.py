@@ -10,20 +10,20 @@ from functools import partial
 import msgspec
 
 from dynamop.engine.cluster.backups import check_reachable, gather
+from dynamop.engine.cluster.batch import Accept, Batch
 from dynamop.engine.cluster.connection import connected
+from dynamop.engine.cluster.fitting import parts_sink
 from dynamop.engine.cluster.ledger import Ledger
-from dynamop.engine.cluster.messages import MARKER, Findings, Outcome, Survey, mailbox
-from dynamop.engine.cluster.planning import parts_sink
-from dynamop.engine.cluster.round import Accept, Round
+from dynamop.engine.cluster.messages import MARKER, Findings, Survey, TaskResult, mailbox
 from dynamop.engine.cluster.shares import Shares, share_count, survey_for
-from dynamop.engine.cluster.survey import KeyCensus, hold_of
-from dynamop.engine.jobs.folder import write_atomically
-from dynamop.engine.jobs.rejects import LISTS, cut_list
-from dynamop.engine.plan import Plan
-from dynamop.engine.run import Run
-from dynamop.engine.stores import store_for
-from dynamop.files.shelf import Shelf
-from dynamop.files.stores import is_s3
+from dynamop.engine.cluster.survey import KeyIndex, required_match_of
+from dynamop.engine.pipeline.rejects import LISTS, cut_list
+from dynamop.engine.pipeline.run import Run
+from dynamop.engine.planning.plan import Plan
+from dynamop.engine.planning.stores import store_for
+from dynamop.engine.storage.folder import write_atomically
+from dynamop.files.folders.shared_folder import SharedFolder
+from dynamop.files.io.stores import is_s3
 from dynamop.model.errors import os_errors
 
 _IN_THE_JOB_FOLDER = "shared"
@@ -33,43 +33,48 @@ class Coordinator:
     def __init__(self, plan: Plan, run: Run) -> None:
         self._plan, self._run, self._parts = plan, run, parts_sink(plan)
         self._closing = contextlib.AsyncExitStack()
-        self._round: Round | None = None
+        self._batch: Batch | None = None
         self._spent = copy.copy(run.checkpoint.usage)  # By earlier runs, and by tasks that have ended.
 
     async def open(self) -> None:
-        plan, run, marks = self._plan, self._run, self._run.checkpoint.marks.get("cluster")
+        plan, run, saved = self._plan, self._run, self._run.checkpoint.sink_states.get("cluster")
         self._client = await self._closing.enter_async_context(connected(plan.spec, run.folder.path))
-        if marks:
-            self._ledger = msgspec.convert(marks, Ledger, str_keys=True)
+        if saved:
+            self._ledger = msgspec.convert(saved, Ledger, str_keys=True)
         else:
             workers = sum((await self._client.nthreads()).values())
             self._ledger = Ledger(secrets.token_hex(8), share_count(plan, workers))
         self._closing.push_async_callback(self._hang_up)
         self._shared = self._shared_folder()
-        await asyncio.to_thread(self._prepare_storage, is_new=not marks)
+        await asyncio.to_thread(self._prepare_storage, is_new=not saved)
         self._shares = Shares(plan, run, self._ledger, self._shared.path)
-        run.checkpoint.marks = {"cluster": self._ledger}
+        run.checkpoint.sink_states = {"cluster": self._ledger}
         self._show()
 
-    def _shared_folder(self) -> Shelf:
+    def _shared_folder(self) -> SharedFolder:
         plan, token = self._plan, self._ledger.token
         if shared := plan.spec.shared:
-            return Shelf(store_for(plan, shared), shared).within(f"dynamop-job-{self._run.folder.id}-{token}")
+            return SharedFolder(store_for(plan, shared), shared).within(
+                f"dynamop-job-{self._run.folder.id}-{token}"
+            )
         if self._parts:
             return self._parts.folder.drafts(token)
         path = str(self._run.folder.path / _IN_THE_JOB_FOLDER)
-        return Shelf(store_for(plan, path), path)
+        return SharedFolder(store_for(plan, path), path)
 
     def _prepare_storage(self, is_new: bool) -> None:
         folder, shared = self._run.folder, self._shared
         if is_new and self._plan.spec.shared and not is_s3(shared.path):
             with os_errors(f"Cannot write {shared.path}"):
                 os.mkdir(shared.path, 0o770)  # It will hold items.
-        for shelf in [shared, *([self._parts.folder.drafts(self._ledger.token)] if self._parts else [])]:
+        for shared_folder in [
+            shared,
+            *([self._parts.folder.drafts(self._ledger.token)] if self._parts else []),
+        ]:
             if is_new:
-                shelf.write(MARKER, b"")
+                shared_folder.write(MARKER, b"")
             elif self._ledger.remaining:
-                check_reachable(shelf, f"Cannot resume job {folder.id}")
+                check_reachable(shared_folder, f"Cannot resume job {folder.id}")
         if is_new and self._plan.changed:
             path = shared.path if self._plan.spec.shared else _IN_THE_JOB_FOLDER
             write_atomically(folder.shared_backup_note, os.fsencode(path))
@@ -77,14 +82,14 @@ class Coordinator:
             cut_list(folder.list_path(name), self._ledger.list_sizes.get(name, 0))
 
     def fail(self, error: Exception) -> None:
-        if self._round:
-            self._round.fail(error)
+        if self._batch:
+            self._batch.fail(error)
 
     def sync(self) -> None:
         """An outcome is durable before it is accepted."""
 
     def _show(self) -> None:
-        reports = self._round.reports if self._round else {}
+        reports = self._batch.reports if self._batch else {}
         checkpoint, usage = self._run.checkpoint, copy.copy(self._spent)
         running = {share: report.position for share, report in reports.items()}
         checkpoint.counts, checkpoint.progress = self._ledger.totals(running)
@@ -93,11 +98,11 @@ class Coordinator:
         checkpoint.usage = usage
 
     async def _give_out(self, shares: list[int], survey: Survey | None, accept: Accept) -> None:
-        if self._round and self._round.failure:
-            raise self._round.failure
-        self._round = Round(self._client, self._ledger.token, self._run)
-        task_for = partial(self._shares.task, self._round.name, survey)
-        await self._round.run(shares, task_for, accept, self._show)
+        if self._batch and self._batch.failure:
+            raise self._batch.failure
+        self._batch = Batch(self._client, self._ledger.token, self._run)
+        task_for = partial(self._shares.task, self._batch.name, survey)
+        await self._batch.run(shares, task_for, accept, self._show)
 
     async def move(self) -> None:
         ledger, stopping = self._ledger, self._run.stopping
@@ -118,41 +123,43 @@ class Coordinator:
 
     async def _survey(self, survey: Survey) -> None:
         self._run.folder.log("Reading ahead, before anything is written")
-        hold, found, unread = hold_of(self._plan), Findings(), set(range(self._ledger.shares))
+        required, found, unread = required_match_of(self._plan), Findings(), set(range(self._ledger.shares))
 
-        async def accept(share: int, outcome: Outcome) -> None:
-            self._spent.add(outcome.usage)
-            if outcome.is_done:
-                await asyncio.to_thread(census.add, share, outcome.findings.keys)
+        async def accept(share: int, result: TaskResult) -> None:
+            self._spent.add(result.usage)
+            if result.is_done:
+                await asyncio.to_thread(stats.add, share, result.findings.keys)
                 unread.discard(share)
-                found.items += outcome.findings.items
-                found.names |= outcome.findings.names
-            if hold and self._round:
-                hold.matched |= outcome.findings.matched
-                if hold.matched.issuperset(hold.needed) and not (survey.lists_keys or survey.checks_file):
+                found.items += result.findings.items
+                found.names |= result.findings.names
+            if required and self._batch:
+                required.matched |= result.findings.matched
+                if required.matched.issuperset(required.needed) and not (
+                    survey.lists_keys or survey.checks_file
+                ):
                     unread.clear()
-                    self._round.is_stopping = True
+                    self._batch.is_stopping = True
 
-        with contextlib.closing(KeyCensus()) as census:
+        with contextlib.closing(KeyIndex()) as stats:
             while unread and not self._run.stopping.is_set():
                 await self._give_out(sorted(unread), survey, accept)
             if unread:
                 return
-            if hold and found.items and not hold.matched.issuperset(hold.needed):
-                raise hold.never_matched(found.items, found.names)
-            await asyncio.to_thread(census.save_repeated, self._run.folder.path)
+            if required and found.items and not required.matched.issuperset(required.needed):
+                raise required.never_matched(found.items, found.names)
+            await asyncio.to_thread(stats.save_repeated, self._run.folder.path)
         self._ledger.is_surveyed = True
 
-    async def _accept(self, share: int, outcome: Outcome) -> None:
+    async def _accept(self, share: int, result: TaskResult) -> None:
         run = self._run
         self._ledger.list_sizes |= {
             name: await asyncio.to_thread(self._take_list, name, piece)
-            for name, piece in outcome.lists.items()
+            for name, piece in result.lists.items()
         }
-        self._ledger.accept(share, outcome)
-        self._spent.add(outcome.usage)
-        run.checkpoint.in_doubt += outcome.in_doubt
-        run.preview = max(run.preview, outcome.preview, key=len)
+        self._ledger.accept(share, result)
+        self._spent.add(result.usage)
+        run.checkpoint.in_doubt += result.in_doubt
+        run.preview = max(run.preview, result.preview, key=len)
 
     def _take_list(self, name: str, piece: str) -> int:
         path = self._run.folder.list_path(name)

@@ -4,9 +4,9 @@ from collections.abc import Mapping
 
 from msgspec import Struct, field
 
-from dynamop.engine.cluster.messages import Outcome, Position
-from dynamop.engine.page import Counts
-from dynamop.files.parts import Part
+from dynamop.engine.cluster.messages import Position, TaskResult
+from dynamop.engine.pipeline.page import Counts
+from dynamop.files.folders.parts import Part
 
 _MOST_BARS = 32
 
@@ -25,15 +25,15 @@ class Ledger(Struct):
     def remaining(self) -> list[int]:
         return [share for share in range(self.shares) if share not in self.done]
 
-    def accept(self, share: int, outcome: Outcome) -> None:
-        if outcome.part:
-            self.parts.append(outcome.part)
-        if outcome.is_done:
+    def accept(self, share: int, result: TaskResult) -> None:
+        if result.part:
+            self.parts.append(result.part)
+        if result.is_done:
             self.done.add(share)
-            self.counts.add(outcome.position.counts)
+            self.counts.add(result.position.counts)
             self.stopped.pop(share, None)
-        elif outcome.position.counts.scanned or outcome.position.counts.read:
-            self.stopped[share] = outcome.position
+        elif result.position.counts.scanned or result.position.counts.read:
+            self.stopped[share] = result.position
 
     def totals(self, running: Mapping[int, Position]) -> tuple[Counts, tuple[float, ...]]:
         """The counts and the progress, with what running tasks say."""

@@ -5,7 +5,7 @@ import pickle
 import signal
 import sys
 
-from dynamop.engine.worker import send
+from dynamop.engine.pipeline.worker import send
 
 _LOOPBACK = "127.0.0.1"
 

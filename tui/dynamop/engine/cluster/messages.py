@@ -2,10 +2,10 @@
 
 from msgspec import Struct, field
 
-from dynamop.engine.page import Counts
-from dynamop.engine.specs import Spec
-from dynamop.files.columns import ColumnTyping
-from dynamop.files.parts import Part
+from dynamop.engine.pipeline.page import Counts
+from dynamop.engine.specs.kinds import Spec
+from dynamop.files.folders.parts import Part
+from dynamop.files.tabular.columns import ColumnTyping
 from dynamop.model.errors import DynamopError
 from dynamop.model.rate import Rate
 from dynamop.model.usage import Usage
@@ -41,10 +41,10 @@ class Survey(Struct, frozen=True):
 class Task(Struct, frozen=True, kw_only=True):
     version: str
     job: str
-    round: str  # One for each time that the client gives out tasks.
+    batch: str  # One for each time that the client gives out tasks.
     share: int
     spec: Spec
-    subjects: dict[str, str]
+    identities: dict[str, str]
     default_rates: list[Rate]
     expects_items: bool
     shared: str
@@ -60,7 +60,7 @@ class Task(Struct, frozen=True, kw_only=True):
 
 
 class Orders(Struct, frozen=True):
-    round: str
+    batch: str
     beat: int
     stop: bool
     rate: str
@@ -81,7 +81,7 @@ class Findings(Struct):
     names: set[str] = set()
 
 
-class Outcome(Struct):
+class TaskResult(Struct):
     attempt: str
     position: Position
     usage: Usage = field(default_factory=Usage)

@@ -6,18 +6,18 @@ from typing import Any
 from msgspec.structs import replace
 
 import dynamop
+from dynamop.engine.cluster.fitting import input_files, is_scan, parts_sink
 from dynamop.engine.cluster.ledger import Ledger
 from dynamop.engine.cluster.messages import InputFile, Position, Survey, Task
-from dynamop.engine.cluster.planning import input_files, is_scan, parts_sink
-from dynamop.engine.cluster.survey import hold_of, repeated_path
-from dynamop.engine.plan import Plan
-from dynamop.engine.run import Run
-from dynamop.engine.sinks.parts import PART_BYTES
-from dynamop.engine.sinks.put import RecordSink
+from dynamop.engine.cluster.survey import repeated_path, required_match_of
+from dynamop.engine.pipeline.run import Run
+from dynamop.engine.planning.plan import Plan
+from dynamop.engine.planning.steps import salt_for
+from dynamop.engine.sinks.file.parts import PART_BYTES
+from dynamop.engine.sinks.table.records import RecordSink
 from dynamop.engine.sources.table import TableSource
-from dynamop.engine.specs import CopySpec, ImportSpec, Spec, SteppedSpec
-from dynamop.engine.steps.setup import salt_for
-from dynamop.files.parts import PartsReader
+from dynamop.engine.specs.kinds import CopySpec, ImportSpec, Spec, SteppedSpec
+from dynamop.files.folders.parts import PartsReader
 from dynamop.model.cursor import DONE, MAX_SEGMENTS, format_segments
 
 _SEGMENTS = 4  # Of one share. A single one would leave its worker waiting for each reply.
@@ -40,7 +40,7 @@ def survey_for(plan: Plan) -> Survey | None:
         unique_by = files.manifest.unique_by if isinstance(files, PartsReader) else ()
         keys = set(map(str, plan.tables[0].schema.primary.keys))
         lists_keys = plan.has_steps or not unique_by or not keys.issuperset(unique_by)
-    survey = Survey(bool(files and files.can_check_apart), lists_keys, hold_of(plan) is not None)
+    survey = Survey(bool(files and files.can_check_apart), lists_keys, required_match_of(plan) is not None)
     return survey if survey != Survey(False, False, False) else None
 
 
@@ -63,10 +63,10 @@ class Shares:
         self._common = Task(
             version=dynamop.__version__,
             job=ledger.token,
-            round="",
+            batch="",
             share=0,
             spec=_spec_for_workers(plan, run),
-            subjects={},
+            identities={},
             default_rates=[table.pacer.default for table in plan.tables],
             expects_items=all(one.expects_items for one in sinks if isinstance(one, RecordSink)),
             shared=shared,
@@ -75,7 +75,7 @@ class Shares:
             segments=_SEGMENTS if is_scan(plan) else 0,
         )
 
-    def task(self, round: str, survey: Survey | None, share: int) -> Task:
+    def task(self, batch: str, survey: Survey | None, share: int) -> Task:
         start, file = self._ledger.stopped.get(share, Position()), None
         if self._common.segments and not start.cursor:
             segments = range(self._ledger.shares * _SEGMENTS)
@@ -86,8 +86,8 @@ class Shares:
             path, repeated = files.paths[share], repeated_path(self._run.folder.path, share)
             listed = files.parts[path] if isinstance(files, PartsReader) else None
             file = InputFile(path, files.typing, listed, repeated.read_bytes() if repeated.exists() else b"")
-        spec, subjects = self._common.spec, self._run.folder.record.subjects
+        spec, identities = self._common.spec, self._run.folder.record.identities
         if isinstance(spec, ImportSpec | CopySpec) and not (spec.dry_run or survey):
             spec = replace(spec, create=False, key=None)  # The client has made the table.
-        common = replace(self._common, spec=spec, subjects=subjects)
-        return replace(common, round=round, share=share, start=start, file=file, survey=survey)
+        common = replace(self._common, spec=spec, identities=identities)
+        return replace(common, batch=batch, share=share, start=start, file=file, survey=survey)

@@ -13,13 +13,13 @@ import orjson
 
 from dynamop.dynamo.table import Table
 from dynamop.engine.cluster.messages import Findings, Survey
-from dynamop.engine.jobs.folder import write_atomically
-from dynamop.engine.keyed import distinct_keys
-from dynamop.engine.page import Page, Skip
-from dynamop.engine.pipeline import Pages, Sink, Step
-from dynamop.engine.plan import Plan
-from dynamop.engine.run import Run
-from dynamop.engine.steps.hold import HoldUntilMatched, paths_in
+from dynamop.engine.pipeline.key_order import distinct_keys
+from dynamop.engine.pipeline.page import Page, Skip
+from dynamop.engine.pipeline.parts import Pages, Sink, Step
+from dynamop.engine.pipeline.run import Run
+from dynamop.engine.planning.plan import Plan
+from dynamop.engine.steps.anonymise.required_match import RequiredMatch, paths_in
+from dynamop.engine.storage.folder import write_atomically
 from dynamop.model.errors import BadItem, DynamopError
 from dynamop.model.keys import key_digest
 
@@ -28,8 +28,8 @@ _MOST_NAMES = 2000
 _REPEATED = Skip("repeated")
 
 
-def hold_of(plan: Plan) -> HoldUntilMatched | None:
-    return next((step for step in plan.pipeline.steps if isinstance(step, HoldUntilMatched)), None)
+def required_match_of(plan: Plan) -> RequiredMatch | None:
+    return next((step for step in plan.pipeline.steps if isinstance(step, RequiredMatch)), None)
 
 
 def _digests(joined: bytes | bytearray) -> Iterator[bytes]:
@@ -37,9 +37,9 @@ def _digests(joined: bytes | bytearray) -> Iterator[bytes]:
 
 
 class Surveyor(Sink):
-    def __init__(self, survey: Survey, table: Table, hold: HoldUntilMatched | None) -> None:
-        self._survey, self._table, self._hold = survey, table, hold
-        self.findings = Findings(matched=hold.matched if hold else set())
+    def __init__(self, survey: Survey, table: Table, required: RequiredMatch | None) -> None:
+        self._survey, self._table, self._required = survey, table, required
+        self.findings = Findings(matched=required.matched if required else set())
 
     async def open(self, run: Run, mark: Any) -> None:
         self._run = run
@@ -47,11 +47,11 @@ class Surveyor(Sink):
     async def commit(self, page: Page) -> None:
         found = self.findings
         found.items += len(page.items)
-        if self._hold and page.items and len(found.names) < _MOST_NAMES:
+        if self._required and page.items and len(found.names) < _MOST_NAMES:
             found.names |= paths_in(orjson.loads(page.items[0]))
         if self._survey.lists_keys:
             found.keys += b"".join(map(key_digest, distinct_keys(self._table, page, for_writing=True)))
-        elif self._hold and found.matched.issuperset(self._hold.needed):
+        elif self._required and found.matched.issuperset(self._required.needed):
             self._run.stop("limit")
 
 
@@ -74,7 +74,7 @@ class WithoutRepeated(Step):
             yield page
 
 
-class KeyCensus:
+class KeyIndex:
     """Every file's keys, on the client's disk. Its calls block."""
 
     def __init__(self) -> None:

@@ -19,43 +19,43 @@ from msgspec.structs import replace
 
 import dynamop
 from dynamop.engine.cluster.backups import Claim, SharedJournal, Superseded, check_reachable
-from dynamop.engine.cluster.line import Line
-from dynamop.engine.cluster.messages import InputFile, Outcome, Position, Report, Task
-from dynamop.engine.cluster.survey import Surveyor, WithoutRepeated, hold_of
-from dynamop.engine.jobs.checkpoint import Checkpoint
-from dynamop.engine.jobs.folder import JobFolder, JobRecord
+from dynamop.engine.cluster.heartbeat import Heartbeat
+from dynamop.engine.cluster.messages import InputFile, Position, Report, Task, TaskResult
+from dynamop.engine.cluster.survey import Surveyor, WithoutRepeated, required_match_of
 from dynamop.engine.jobs.job import Job
-from dynamop.engine.jobs.rejects import LISTS
-from dynamop.engine.jobs.store import JobStore
-from dynamop.engine.plan import Plan, Supplied, make_plan
-from dynamop.engine.process import tune_for_bulk_work
-from dynamop.engine.sinks.put import RecordSink
-from dynamop.engine.specs import ExportSpec
-from dynamop.engine.steps.own_writes import WithoutOwnWrites
-from dynamop.engine.steps.replay import Replay
-from dynamop.engine.stores import store_for
-from dynamop.engine.workspace import Workspace
+from dynamop.engine.jobs.workspace import Workspace
+from dynamop.engine.pipeline.process import tune_for_bulk_work
+from dynamop.engine.pipeline.rejects import LISTS
+from dynamop.engine.planning.plan import Plan, Supplied, make_plan
+from dynamop.engine.planning.stores import store_for
+from dynamop.engine.sinks.table.own_writes import WithoutOwnWrites
+from dynamop.engine.sinks.table.records import RecordSink
+from dynamop.engine.sinks.table.replay import Replay
+from dynamop.engine.specs.kinds import ExportSpec
+from dynamop.engine.storage.checkpoint import Checkpoint
+from dynamop.engine.storage.folder import JobFolder, JobRecord
+from dynamop.engine.storage.store import JobStore
+from dynamop.files.folders.many import ManyReader
+from dynamop.files.folders.parts import Part, check_part, measure
+from dynamop.files.folders.shared_folder import SharedFolder
 from dynamop.files.formats import open_file
-from dynamop.files.many import ManyReader
-from dynamop.files.parts import Part, check_part, measure
+from dynamop.files.io.stores import DISK
 from dynamop.files.records import Reader
-from dynamop.files.shelf import Shelf
-from dynamop.files.stores import DISK
 from dynamop.model.errors import DynamopError, explained
 from dynamop.model.rate import parse_rate
 
 
-def run_task(task: Task) -> Outcome:
+def run_task(task: Task) -> TaskResult:
     """What Dask calls. It tries again if the worker dies, or if another attempt was in the way."""
     from distributed import get_client, get_worker
 
     tune_for_bulk_work()
     with tempfile.TemporaryDirectory(prefix="dynamop-", dir=get_worker().local_directory) as scratch:
-        outcome = asyncio.run(Attempt(task, get_client(), Path(scratch)).run())
+        result = asyncio.run(Attempt(task, get_client(), Path(scratch)).run())
     gc.collect()  # A job is a cycle, and would keep its pages while the next one runs.
-    if isinstance(outcome.error, Superseded):
-        raise outcome.error
-    return outcome
+    if isinstance(result.error, Superseded):
+        raise result.error
+    return result
 
 
 def _open_share(file: InputFile, checks: bool, plan: Plan) -> Reader:
@@ -72,22 +72,22 @@ def _open_share(file: InputFile, checks: bool, plan: Plan) -> Reader:
 class Attempt:
     def __init__(self, task: Task, client: Any, scratch: Path) -> None:
         self.task, self._scratch, self._name = task, scratch, secrets.token_hex(6)
-        self._line = Line(client, task, self._report)
-        self._outcome = Outcome(self._name, task.start)
+        self._heartbeat = Heartbeat(client, task, self._report)
+        self._result = TaskResult(self._name, task.start)
         self._job: Job | None = None
 
-    async def run(self) -> Outcome:
+    async def run(self) -> TaskResult:
         try:
             if self.task.version != dynamop.__version__:
                 cause = f"a worker has dynamop {dynamop.__version__}, and this is {self.task.version}"
                 raise DynamopError("Cannot use the cluster", cause, "Install one version everywhere")
-            async with self._line.open(self._obey), Workspace() as workspace:
-                if not self._line.must_stop:
+            async with self._heartbeat.open(self._obey), Workspace() as workspace:
+                if not self._heartbeat.must_stop:
                     workspace.jobs = JobStore(self._scratch / "jobs")
                     await self._work(await self._plan(workspace))
         except Exception as error:
-            self._outcome.error = explained(error)
-        return self._outcome
+            self._result.error = explained(error)
+        return self._result
 
     def _position(self) -> Position:
         if not self._job or self.task.survey:
@@ -98,14 +98,14 @@ class Attempt:
         return Position(checkpoint.cursor, checkpoint.counts, max(gained, self.task.start.fraction))
 
     def _report(self, beat: int) -> Report:
-        return Report(self._name, beat, replace(self._position(), cursor=None), self._outcome.usage)
+        return Report(self._name, beat, replace(self._position(), cursor=None), self._result.usage)
 
     def _obey(self) -> None:
-        if self._job and self._line.must_stop:
+        if self._job and self._heartbeat.must_stop:
             self._job.stop()
         elif self._job and not (self.task.survey and self.task.file):  # Files cost no capacity.
-            self._job.share = self._line.share
-            self._job.set_rate(parse_rate(self._line.orders.rate))
+            self._job.share = self._heartbeat.share
+            self._job.set_rate(parse_rate(self._heartbeat.orders.rate))
 
     async def _plan(self, workspace: Workspace) -> Plan:
         from dynamop.dynamo.credentials import profile_names
@@ -115,7 +115,7 @@ class Attempt:
             spec = replace(spec, connection=replace(spec.connection, profile=None))
         if isinstance(spec, ExportSpec):
             spec = replace(spec, output=str(self._scratch / spec.output))
-        spec = replace(spec, rate="max" if task.survey and task.file else self._line.orders.rate)
+        spec = replace(spec, rate="max" if task.survey and task.file else self._heartbeat.orders.rate)
         folder = JobFolder(self._scratch / "job", None)
         folder.path.mkdir(0o700)
         folder.record = JobRecord(
@@ -123,7 +123,7 @@ class Attempt:
             title="task",
             done_verb="done",
             created=time.time(),
-            subjects=task.subjects,
+            identities=task.identities,
             changed=None,
             is_reviewed=False,
             can_resume=True,
@@ -141,16 +141,16 @@ class Attempt:
 
     def _fit(self, plan: Plan) -> None:
         """Put in what the client knows of the whole job."""
-        task, pipeline, hold = self.task, plan.pipeline, hold_of(plan)
-        pipeline.steps = [step for step in pipeline.steps if step is not hold]
+        task, pipeline, required = self.task, plan.pipeline, required_match_of(plan)
+        pipeline.steps = [step for step in pipeline.steps if step is not required]
         for table, default in zip(plan.tables, task.default_rates, strict=True):
             table.pacer.default, table.pacer.shares_partitions = default, task.file is not None
         for sink in pipeline.sinks:
             if isinstance(sink, RecordSink):
                 sink.expects_items = task.expects_items
         if task.survey:
-            surveyor = Surveyor(task.survey, plan.tables[0], hold)
-            self._outcome.findings, pipeline.sinks = surveyor.findings, [surveyor]
+            surveyor = Surveyor(task.survey, plan.tables[0], required)
+            self._result.findings, pipeline.sinks = surveyor.findings, [surveyor]
             pipeline.steps = [
                 step for step in pipeline.steps if not isinstance(step, WithoutOwnWrites | Replay)
             ]
@@ -158,49 +158,51 @@ class Attempt:
             pipeline.steps.append(WithoutRepeated(plan.tables[0], task.file.repeated))
 
     async def _work(self, plan: Plan) -> None:
-        task, outcome = self.task, self._outcome
+        task, result = self.task, self._result
         assert plan.folder
-        shared = Shelf(store_for(plan, task.shared), task.shared)
-        drafts = Shelf(store_for(plan, task.drafts), task.drafts) if task.drafts else None
+        shared = SharedFolder(store_for(plan, task.shared), task.shared)
+        drafts = SharedFolder(store_for(plan, task.drafts), task.drafts) if task.drafts else None
         claim = None
         try:
-            for shelf in filter(None, (shared, drafts)):
-                await asyncio.to_thread(check_reachable, shelf, "Cannot use shared storage (on a worker)")
+            for shared_folder in filter(None, (shared, drafts)):
+                await asyncio.to_thread(
+                    check_reachable, shared_folder, "Cannot use shared storage (on a worker)"
+                )
             if task.survey and not (task.survey.lists_keys or task.survey.seeks_matches):
-                outcome.is_done = True  # Its file was checked as it was opened.
+                result.is_done = True  # Its file was checked as it was opened.
                 return
             self._fit(plan)
             if plan.pipeline.changes_table:
                 claim = await asyncio.to_thread(Claim, plan.folder.path, shared, task.share, self._name)
                 plan.checkpoint.needs_recount = claim.has_earlier
-            job = self._job = Job(plan, share=self._line.share)
+            job = self._job = Job(plan, share=self._heartbeat.share)
             job.run.workers.count = 0  # Dask has a process for each core.
-            outcome.usage = job.checkpoint.usage
+            result.usage = job.checkpoint.usage
             if claim:
                 job.run.open_journal = partial(SharedJournal, claim)
             self._obey()
             await job.wait()
         finally:
             plan.discard()
-        outcome.error, outcome.in_doubt = job.error, job.checkpoint.in_doubt
-        if self._line.is_abandoned or (job.error and drafts):
+        result.error, result.in_doubt = job.error, job.checkpoint.in_doubt
+        if self._heartbeat.is_abandoned or (job.error and drafts):
             return
         if not task.survey:
             await asyncio.to_thread(self._hand_in, job, shared, drafts)
-        outcome.position, outcome.preview = self._position(), job.run.preview
-        outcome.is_done = not job.error and job.checkpoint.reason in (None, "limit")
-        if outcome.is_done:
+        result.position, result.preview = self._position(), job.run.preview
+        result.is_done = not job.error and job.checkpoint.reason in (None, "limit")
+        if result.is_done:
             await job.repay()
 
-    def _hand_in(self, job: Job, shared: Shelf, drafts: Shelf | None) -> None:
-        task, spec, outcome = self.task, job.plan.spec, self._outcome
+    def _hand_in(self, job: Job, shared: SharedFolder, drafts: SharedFolder | None) -> None:
+        task, spec, result = self.task, job.plan.spec, self._result
         before, counts, part, lists = task.start.counts, job.checkpoint.counts, None, {}
         for name in LISTS:
-            if job.checkpoint.marks.get(name):
+            if job.checkpoint.sink_states.get(name):
                 lists[name] = f"{name}/{task.share:06}-{self._name}.jsonl"
                 shared.take(str(job.folder.list_path(name)), lists[name])
         if drafts and isinstance(spec, ExportSpec) and counts.written > before.written:
             name = f"{task.share:06}-{before.written:015}-{self._name}-{os.path.basename(spec.output)}"
             part = Part(name, counts.written - before.written, *measure(DISK, spec.output))
             drafts.take(spec.output, name)
-        outcome.lists, outcome.part = lists, part
+        result.lists, result.part = lists, part

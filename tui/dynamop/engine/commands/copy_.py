@@ -3,18 +3,18 @@
 from typing import NamedTuple
 
 from dynamop.dynamo.table import Table
-from dynamop.engine.changing import rely_on_backup
-from dynamop.engine.outputs import write_table
-from dynamop.engine.plan import Plan
-from dynamop.engine.sampling import sample_items
+from dynamop.engine.planning.changing import rely_on_backup
+from dynamop.engine.planning.outputs import write_table
+from dynamop.engine.planning.plan import Plan
+from dynamop.engine.planning.sampling import sample_items
+from dynamop.engine.planning.steps import add_steps
+from dynamop.engine.planning.targets import open_target, target_connection
+from dynamop.engine.sinks.table.own_writes import OURS, WithoutOwnWrites
 from dynamop.engine.sources.table import TableSource
-from dynamop.engine.specs import CopySpec, TransferSpec
+from dynamop.engine.specs.kinds import CopySpec, TransferSpec
+from dynamop.engine.steps.analysis import may_change
 from dynamop.engine.steps.as_read import read_items
-from dynamop.engine.steps.own_writes import OURS, WithoutOwnWrites
-from dynamop.engine.steps.reach import may_change
-from dynamop.engine.steps.setup import add_steps
 from dynamop.engine.steps.transform import Transform
-from dynamop.engine.targets import far_connection, open_target
 from dynamop.model.errors import BadItem, UsageError
 from dynamop.model.text import plural
 
@@ -30,7 +30,7 @@ async def open_ends(plan: Plan, spec: TransferSpec, consistent: bool) -> Ends:
     source = await plan.open_table(spec.table)
     reading = read_items(plan, source, spec.selection, spec.item_key, consistent)
     target = await open_target(
-        plan, spec.to, await far_connection(plan), spec.create, spec.key, source.schema
+        plan, spec.to, await target_connection(plan), spec.create, spec.key, source.schema
     )
     plan.title = f"{spec.command} {source.name} → {target.name}" + (" (dry run)" if spec.dry_run else "")
     problem = f"Will not {spec.command} {source.name} onto itself"

@@ -1,8 +1,8 @@
 """Count: a selection read to its end, and written nowhere."""
 
-from dynamop.engine.inputs import read_table
-from dynamop.engine.plan import Plan
-from dynamop.engine.specs import CountSpec
+from dynamop.engine.planning.inputs import read_table
+from dynamop.engine.planning.plan import Plan
+from dynamop.engine.specs.kinds import CountSpec
 
 
 async def prepare(plan: Plan, spec: CountSpec) -> None:

@@ -6,17 +6,17 @@ from functools import partial
 import orjson
 
 from dynamop.dynamo.table import Table
-from dynamop.engine.changing import add_change, check_all_is_meant
-from dynamop.engine.inputs import check_one_way_to_select, read_file, read_keys, read_table
-from dynamop.engine.misspelling import check_filter_spelling
-from dynamop.engine.plan import Plan
-from dynamop.engine.sinks.delete import DeleteSink
-from dynamop.engine.sinks.dry_run import DryRunSink
-from dynamop.engine.sinks.file import FileSink
+from dynamop.engine.planning.changing import add_change, check_all_is_meant
+from dynamop.engine.planning.checks.filters import check_filter_spelling
+from dynamop.engine.planning.inputs import check_one_way_to_select, read_file, read_keys, read_table
+from dynamop.engine.planning.plan import Plan
+from dynamop.engine.sinks.file.appending import FileSink
+from dynamop.engine.sinks.table.delete import DeleteSink
+from dynamop.engine.sinks.table.dry_run import DryRunSink
 from dynamop.engine.sources.supplied import read_supplied
-from dynamop.engine.specs import DeleteSpec
+from dynamop.engine.specs.kinds import DeleteSpec
 from dynamop.engine.steps.fetch import Fetch
-from dynamop.files.json_writer import LAYOUTS
+from dynamop.files.json.writer import LAYOUTS
 from dynamop.model.errors import UsageError
 
 

@@ -4,15 +4,15 @@ import os
 import re
 
 from dynamop.dynamo.table import Table
-from dynamop.engine.command_line import short_path
-from dynamop.engine.comparison import Comparison, DifferenceSource, SideSink
-from dynamop.engine.inputs import read_file, read_table
-from dynamop.engine.outputs import write_file
-from dynamop.engine.plan import Plan
+from dynamop.engine.planning.inputs import read_file, read_table
+from dynamop.engine.planning.outputs import write_file
+from dynamop.engine.planning.plan import Plan
+from dynamop.engine.planning.targets import parse_keys, target_connection
+from dynamop.engine.sinks.comparison import Comparison, DifferenceSource, SideSink
 from dynamop.engine.sources.chain import Chain, ForPart, part_cursors
-from dynamop.engine.specs import TABLE_PREFIX, DiffSpec
-from dynamop.engine.targets import far_connection, parse_keys
-from dynamop.files.paths import is_same_file
+from dynamop.engine.specs.command_line import short_path
+from dynamop.engine.specs.kinds import TABLE_PREFIX, DiffSpec
+from dynamop.files.io.paths import is_same_file
 from dynamop.model.errors import UsageError
 from dynamop.model.selection import Selection
 
@@ -30,7 +30,7 @@ async def prepare(plan: Plan, spec: DiffSpec) -> None:
     tables: dict[str | int, Table] = {}
     for number, side in enumerate(sides):
         if side.startswith(TABLE_PREFIX):
-            connection = await far_connection(plan) if number else spec.connection
+            connection = await target_connection(plan) if number else spec.connection
             tables[number] = await plan.open_table(side.removeprefix(TABLE_PREFIX), connection)
         elif re.fullmatch(r"[\w-]{3,}", name := short_path(side)) and not os.path.lexists(side):
             next_step = f"For the table of that name, write {TABLE_PREFIX}{name}"

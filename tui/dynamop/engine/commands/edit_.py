@@ -2,12 +2,12 @@
 
 import orjson
 
-from dynamop.engine.estimate import Estimate
-from dynamop.engine.plan import Plan
-from dynamop.engine.sinks.put import TAKEN, AddSink
-from dynamop.engine.sinks.update import UpdateSink
+from dynamop.engine.jobs.estimate import Estimate
+from dynamop.engine.planning.plan import Plan
+from dynamop.engine.sinks.table.records import TAKEN, AddSink
+from dynamop.engine.sinks.table.update import UpdateSink
 from dynamop.engine.sources.records import ListReader, RecordSource
-from dynamop.engine.specs import EditSpec
+from dynamop.engine.specs.kinds import EditSpec
 from dynamop.model.changes import Left
 from dynamop.model.errors import BadItem, UsageError
 from dynamop.model.plain import value_text

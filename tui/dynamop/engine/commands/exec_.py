@@ -1,11 +1,11 @@
 """Exec: a table or a file to a shell command for each item."""
 
-from dynamop.engine.inputs import check_one_way_to_select, read_file
-from dynamop.engine.plan import Plan
-from dynamop.engine.sinks.command import CommandPreviewSink, CommandSink
-from dynamop.engine.specs import ExecSpec
+from dynamop.engine.planning.inputs import check_one_way_to_select, read_file
+from dynamop.engine.planning.plan import Plan
+from dynamop.engine.sinks.exec.command import CommandPreviewSink, CommandSink
+from dynamop.engine.specs.kinds import ExecSpec
 from dynamop.engine.steps.as_read import read_items
-from dynamop.files.paths import is_same_file
+from dynamop.files.io.paths import is_same_file
 from dynamop.model.errors import UsageError
 from dynamop.model.text import shorten
 

@@ -1,9 +1,9 @@
 """Export: a table to a file."""
 
-from dynamop.engine.inputs import check_one_way_to_select, read_keys, read_table
-from dynamop.engine.outputs import write_file
-from dynamop.engine.plan import Plan
-from dynamop.engine.specs import ExportSpec
+from dynamop.engine.planning.inputs import check_one_way_to_select, read_keys, read_table
+from dynamop.engine.planning.outputs import write_file
+from dynamop.engine.planning.plan import Plan
+from dynamop.engine.specs.kinds import ExportSpec
 from dynamop.engine.steps.fetch import Fetch
 
 
@@ -16,7 +16,7 @@ async def prepare(plan: Plan, spec: ExportSpec) -> None:
     else:
         read_table(plan, table, spec.selection)
     if plan.has_steps:
-        from dynamop.engine.steps.setup import add_steps
+        from dynamop.engine.planning.steps import add_steps
 
         await add_steps(plan, table.schema.key_names)
     output = write_file(plan, spec.output, spec.writing, table.schema.key_names)

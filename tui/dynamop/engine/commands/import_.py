@@ -1,13 +1,13 @@
 """Import: a file to a table."""
 
-from dynamop.engine.inputs import read_file
-from dynamop.engine.narrow_sheets import guard_other_attributes
-from dynamop.engine.outputs import write_table
-from dynamop.engine.plan import Plan
+from dynamop.engine.planning.checks.dropped_attributes import guard_other_attributes
+from dynamop.engine.planning.inputs import read_file
+from dynamop.engine.planning.outputs import write_table
+from dynamop.engine.planning.plan import Plan
+from dynamop.engine.planning.targets import fit_records_to_table, open_target
 from dynamop.engine.sources.supplied import read_supplied
-from dynamop.engine.specs import ImportSpec
-from dynamop.engine.targets import fit_records_to_table, open_target
-from dynamop.files.many import ManyReader
+from dynamop.engine.specs.kinds import ImportSpec
+from dynamop.files.folders.many import ManyReader
 from dynamop.model.errors import UsageError
 
 
@@ -19,7 +19,7 @@ async def prepare(plan: Plan, spec: ImportSpec) -> None:
         raise UsageError("Cannot merge several files on a cluster", cause, "Run it without --cluster")
     sample = plan.sample
     if plan.has_steps:
-        from dynamop.engine.steps.setup import add_steps
+        from dynamop.engine.planning.steps import add_steps
 
         await add_steps(plan, table.schema.key_names, table.schema.key_names)
         plan.sample = []  # The table is not offered these, but what the steps make of them.

@@ -5,19 +5,19 @@ from typing import Any
 
 from dynamop.dynamo.metadata import ttl_attribute
 from dynamop.dynamo.table import Table
-from dynamop.engine.changing import check_all_is_meant
 from dynamop.engine.commands.copy_ import open_ends
-from dynamop.engine.jobs.folder import SECOND_BACKUP
-from dynamop.engine.misspelling import check_filter_spelling
-from dynamop.engine.page import Skip
-from dynamop.engine.plan import Plan
-from dynamop.engine.sinks.dry_run import DryRunSink
-from dynamop.engine.sinks.expiry import ExpiryCounter
-from dynamop.engine.sinks.move import MoveCopySink, MoveDeleteSink
-from dynamop.engine.specs import MoveSpec
+from dynamop.engine.pipeline.page import Skip
+from dynamop.engine.planning.changing import check_all_is_meant
+from dynamop.engine.planning.checks.filters import check_filter_spelling
+from dynamop.engine.planning.plan import Plan
+from dynamop.engine.sinks.table.dry_run import DryRunSink
+from dynamop.engine.sinks.table.expiry import ExpiryCounter
+from dynamop.engine.sinks.table.move import MoveCopySink, MoveDeleteSink
+from dynamop.engine.sinks.table.own_writes import Recount
+from dynamop.engine.sinks.table.replay import Replay
+from dynamop.engine.specs.kinds import MoveSpec
 from dynamop.engine.steps.as_read import as_read
-from dynamop.engine.steps.own_writes import Recount
-from dynamop.engine.steps.replay import Replay
+from dynamop.engine.storage.folder import SECOND_BACKUP
 from dynamop.model.errors import BadItem
 
 

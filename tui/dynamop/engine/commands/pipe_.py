@@ -3,23 +3,23 @@
 import os
 from functools import partial
 
-from dynamop.engine.passwords import without_passwords
-from dynamop.engine.piping.addresses import parse_address
-from dynamop.engine.piping.ends import Inlet, Outlet, check_cursor, check_ends
-from dynamop.engine.piping.incremental import Increment
-from dynamop.engine.piping.reading import Reading
-from dynamop.engine.piping.writing import Writing, takes_columns
-from dynamop.engine.plan import Plan
-from dynamop.engine.run import Run
+from dynamop.engine.incremental.increment import Increment
+from dynamop.engine.pipeline.run import Run
+from dynamop.engine.planning.ends import Inlet, Outlet, check_cursor, check_ends
+from dynamop.engine.planning.plan import Plan
+from dynamop.engine.planning.reading import Reading
+from dynamop.engine.planning.steps import add_steps
+from dynamop.engine.planning.targets import fit_records_to_table, open_target, target_connection
+from dynamop.engine.planning.writing import Writing, takes_columns
 from dynamop.engine.sources.records import RecordSource
-from dynamop.engine.sources.results import ColumnarFile
-from dynamop.engine.specs import PipeSpec, SinkSpec
-from dynamop.engine.steps.catalog import ANONYMISING
-from dynamop.engine.steps.reach import may_change
-from dynamop.engine.steps.setup import add_steps
-from dynamop.engine.targets import far_connection, fit_records_to_table, open_target
-from dynamop.files.census import QueryOrder
-from dynamop.files.paths import full_path
+from dynamop.engine.sources.sql.results import ColumnarFile
+from dynamop.engine.specs.addresses import parse_address
+from dynamop.engine.specs.kinds import PipeSpec, SinkSpec
+from dynamop.engine.specs.passwords import without_passwords
+from dynamop.engine.specs.steps import ANONYMISING
+from dynamop.engine.steps.analysis import may_change
+from dynamop.files.io.paths import full_path
+from dynamop.files.tabular.column_stats import QueryOrder
 from dynamop.model.errors import UsageError
 
 _FOLDER = "the folder that it ran in"
@@ -28,7 +28,7 @@ _FOLDER = "the folder that it ran in"
 async def prepare(plan: Plan, spec: PipeSpec) -> None:
     plan.spec, plan.passwords = without_passwords(spec)
     # Relative paths are inside connection strings and SQL, so a resumed job goes by the first run's folder.
-    folder = plan.subjects[_FOLDER] = plan.folder.record.subjects[_FOLDER] if plan.folder else os.getcwd()
+    folder = plan.identities[_FOLDER] = plan.folder.record.identities[_FOLDER] if plan.folder else os.getcwd()
     inlets = [Inlet(end, parse_address(end.input, folder)) for end in spec.sources]
     outlets = [Outlet(end, parse_address(end.output, folder)) for end in spec.sinks or (SinkSpec("-"),)]
     outlets.sort(key=lambda outlet: not outlet.address.is_database)  # A failed load finishes no file.
@@ -86,7 +86,7 @@ def _increment(plan: Plan, spec: PipeSpec, folder: str) -> Increment | None:
     if not (spec.cursor and spec.state):
         return None
     increment = Increment(spec.cursor, full_path(spec.state, folder), spec.overlap)
-    plan.subjects[f"the state in {spec.state}"] = str(increment.start)
+    plan.identities[f"the state in {spec.state}"] = str(increment.start)
     since = "everything" if increment.start is None else f"{spec.cursor} from {increment.start} on"
     plan.facts.append(("Loads", since))
     return increment
@@ -94,7 +94,7 @@ def _increment(plan: Plan, spec: PipeSpec, folder: str) -> Increment | None:
 
 def _save_state(spec: PipeSpec, increment: Increment, writing: Writing, run: Run) -> None:
     if not spec.limit or not spec.sql or run.checkpoint.counts.read < spec.limit:
-        increment.state.columns |= {sink.name: sorted(sink.columns) for sink in writing.databases}
+        increment.stored.columns |= {sink.name: sorted(sink.columns) for sink in writing.databases}
         increment.save(run)
 
 
@@ -104,8 +104,10 @@ async def _open_tables(plan: Plan, spec: PipeSpec, inlets: list[Inlet], outlets:
     sources = [] if spec.sql else [inlet.table.schema for inlet in inlets if inlet.table]
     taken = {schema.identity for schema in sources}  # SQL has read its tables before anything is written.
     for outlet in (outlet for outlet in outlets if outlet.address.kind == "dynamodb"):
-        end, name, far = outlet.spec, outlet.address.rest, await far_connection(plan)
-        outlet.table = await open_target(plan, name, far, end.create, end.key, next(iter(sources), None))
+        end, name, target_at = outlet.spec, outlet.address.rest, await target_connection(plan)
+        outlet.table = await open_target(
+            plan, name, target_at, end.create, end.key, next(iter(sources), None)
+        )
         if outlet.table.schema.identity in taken:
             next_step = "Use dynamop update to change items in place, or copy to give them new keys"
             raise UsageError(f"Will not write {name}", "the job already reads or writes it", next_step)

@@ -2,14 +2,14 @@
 
 import os
 
-from dynamop.engine.command_line import short_path
-from dynamop.engine.inputs import read_file
-from dynamop.engine.outputs import write_file
-from dynamop.engine.plan import Plan
-from dynamop.engine.sinks.in_place import InPlaceSink, draft_of
-from dynamop.engine.specs import TransformSpec
-from dynamop.engine.steps.setup import add_steps
-from dynamop.files.paths import is_among_inputs, is_same_file
+from dynamop.engine.planning.inputs import read_file
+from dynamop.engine.planning.outputs import write_file
+from dynamop.engine.planning.plan import Plan
+from dynamop.engine.planning.steps import add_steps
+from dynamop.engine.sinks.file.in_place import InPlaceSink, draft_of
+from dynamop.engine.specs.command_line import short_path
+from dynamop.engine.specs.kinds import TransformSpec
+from dynamop.files.io.paths import is_among_inputs, is_same_file
 from dynamop.model.errors import UsageError
 
 

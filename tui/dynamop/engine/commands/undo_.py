@@ -3,17 +3,17 @@
 import asyncio
 from pathlib import Path
 
-from dynamop.engine.estimate import Estimate
-from dynamop.engine.jobs.copies import copy_list
-from dynamop.engine.jobs.folder import ChangedTable
-from dynamop.engine.jobs.history import History
-from dynamop.engine.jobs.undoing import is_wholly_undone
-from dynamop.engine.pipeline import Source
-from dynamop.engine.plan import Plan, not_the_same
-from dynamop.engine.sinks.undo import UndoneTable, UndoSink
+from dynamop.engine.jobs.estimate import Estimate
+from dynamop.engine.pipeline.parts import Source
+from dynamop.engine.planning.plan import Plan, not_the_same
+from dynamop.engine.sinks.table.undo import UndoneTable, UndoSink
 from dynamop.engine.sources.backup import BackupSource
 from dynamop.engine.sources.chain import Chain, part_cursors
-from dynamop.engine.specs import UndoSpec
+from dynamop.engine.specs.kinds import UndoSpec
+from dynamop.engine.storage.copies import copy_list
+from dynamop.engine.storage.folder import ChangedTable
+from dynamop.engine.storage.history import History
+from dynamop.engine.storage.undoing import is_wholly_undone
 from dynamop.model.connection import Connection
 from dynamop.model.errors import DynamopError
 from dynamop.model.text import plural
@@ -61,7 +61,7 @@ async def prepare(plan: Plan, spec: UndoSpec) -> None:
         if table.schema.identity != part.identity:
             raise not_the_same(f"Cannot undo job {job.id}", f"the table {table.name}")
         plan.will_change(table, backed_up=True)
-        plan.subjects[f"the {part.backup} of job {job.id}"] = str((job.path / part.backup).stat().st_size)
+        plan.identities[f"the {part.backup} of job {job.id}"] = str((job.path / part.backup).stat().st_size)
         history = await _history(plan, job.path / part.backup, part)
         undone.append(UndoneTable(table, history, part.backup))
         sources.append(source := BackupSource(history, cursors[number]))

@@ -5,21 +5,21 @@ from typing import Any
 
 from dynamop.dynamo.table import Table
 from dynamop.dynamo.writing.rules import UNCERTAIN
-from dynamop.engine.changing import add_change, check_all_is_meant, rely_on_backup
-from dynamop.engine.inputs import check_one_way_to_select
-from dynamop.engine.jobs.history import Story
-from dynamop.engine.jobs.journal import change
-from dynamop.engine.misspelling import check_filter_spelling
-from dynamop.engine.page import Page, Skip
-from dynamop.engine.plan import Plan
-from dynamop.engine.sinks.dry_run import DryRunSink
-from dynamop.engine.sinks.table import UNCHANGED
-from dynamop.engine.sinks.update import UpdateSink
-from dynamop.engine.specs import UpdateSpec
+from dynamop.engine.pipeline.page import Page, Skip
+from dynamop.engine.planning.changing import add_change, check_all_is_meant, rely_on_backup
+from dynamop.engine.planning.checks.filters import check_filter_spelling
+from dynamop.engine.planning.inputs import check_one_way_to_select
+from dynamop.engine.planning.plan import Plan
+from dynamop.engine.planning.steps import add_steps
+from dynamop.engine.sinks.table.base import UNCHANGED
+from dynamop.engine.sinks.table.dry_run import DryRunSink
+from dynamop.engine.sinks.table.own_writes import OURS, Recount, WithoutOwnWrites
+from dynamop.engine.sinks.table.update import UpdateSink
+from dynamop.engine.specs.kinds import UpdateSpec
+from dynamop.engine.steps.analysis import is_repeatable, names_used
 from dynamop.engine.steps.as_read import as_read, before_and_after, read_items, read_listed_items
-from dynamop.engine.steps.own_writes import OURS, Recount, WithoutOwnWrites
-from dynamop.engine.steps.reach import is_repeatable, names_used
-from dynamop.engine.steps.setup import add_steps
+from dynamop.engine.storage.history import Story
+from dynamop.engine.storage.journal import change
 from dynamop.model.changes import Left, agree, written_names
 from dynamop.model.errors import BadItem, UsageError
 

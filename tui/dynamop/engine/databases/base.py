@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from typing import Any
 
-from dynamop.files.census import Columns
+from dynamop.files.tabular.column_stats import Columns
 from dynamop.model.errors import DynamopError
 from dynamop.model.text import shorten, visible
 

@@ -11,10 +11,10 @@ from typing import Any
 from dynamop.engine.databases.base import Database, Load, Query, load_failed, quoted
 from dynamop.engine.databases.duck_tables import load_table
 from dynamop.engine.databases.duck_totals import has_totals_of
-from dynamop.engine.passwords import expanded_sql
-from dynamop.engine.piping.addresses import MEMORY
-from dynamop.files.census import Columns, Tally, without_nulls
-from dynamop.files.tabular import ArrowWriter
+from dynamop.engine.specs.addresses import MEMORY
+from dynamop.engine.specs.passwords import expanded_sql
+from dynamop.files.tabular.column_stats import Columns, Tally, without_nulls
+from dynamop.files.tabular.writers import ArrowWriter
 from dynamop.model.errors import UsageError, import_extra
 
 _LEAST_MB, _MB_A_THREAD = 1000, 250
@@ -40,7 +40,7 @@ def _without_nulls(render: Callable[[list[bytes]], Any], lines: list[bytes]) -> 
 def write_parquet(
     path: str, columns: Columns, rendered: Callable[[Any], Iterator[Any]], leaves_untyped: bool = False
 ) -> str:
-    """Spooled items as a file. Returns the select list that gives its columns their types."""
+    """Buffered items as a file. Returns the select list that gives its columns their types."""
 
     def kind(tally: Tally) -> str:
         is_long = tally.kind == "N" and tally.whole_digits + tally.decimals > 38

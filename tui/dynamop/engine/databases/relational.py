@@ -12,7 +12,7 @@ from dynamop.engine.databases.base import Database, Load, Query, load_failed, sp
 from dynamop.engine.databases.rows import Json
 from dynamop.engine.databases.tables import SQLITE_TYPES, load_table, sa
 from dynamop.engine.databases.urls import url_of
-from dynamop.engine.piping.addresses import Address
+from dynamop.engine.specs.addresses import Address
 from dynamop.model.errors import DynamopError, missing_extra
 
 _ROWS_AT_ONCE = 500

@@ -1,4 +1,4 @@
-"""Spooled items as a database's rows, and its rows as items. These may run in a worker process."""
+"""Buffered items as a database's rows, and its rows as items. These may run in a worker process."""
 
 import base64
 import datetime
@@ -9,8 +9,8 @@ from typing import Any, NamedTuple
 
 import orjson
 
-from dynamop.files.census import column_values, without_exponent, without_nulls
 from dynamop.files.records import encoded
+from dynamop.files.tabular.column_stats import column_values, without_exponent, without_nulls
 from dynamop.model.errors import BadItem
 from dynamop.model.plain import parse_json, typed_value
 from dynamop.model.text import shorten
@@ -31,7 +31,7 @@ class Cell(NamedTuple):
     """How an attribute's values reach their column."""
 
     name: str
-    kind: str  # The census's.
+    kind: str  # The column statistics'.
     holds: str  # JSON, TEXT, FLOAT, REAL, NUMERIC, EXACT (SQLite's own), or OTHER.
     scale: int | None = None  # The decimals that a NUMERIC column keeps.
 

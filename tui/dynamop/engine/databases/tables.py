@@ -5,7 +5,7 @@ from typing import Any
 
 from dynamop.engine.databases.base import REPLACING, Load, quoted, quoted_table, split_table, would_round
 from dynamop.engine.databases.rows import Cell, Inexact, copy_page, parameter_page
-from dynamop.files.census import Tally
+from dynamop.files.tabular.column_stats import Tally
 from dynamop.model.errors import import_extra
 
 sa: Any = import_extra("sqlalchemy", "databases")

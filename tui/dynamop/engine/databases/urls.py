@@ -3,8 +3,8 @@
 import re
 from typing import Any
 
-from dynamop.engine.passwords import QUOTED, as_meant, expanded, replace_passwords, unquoted
-from dynamop.engine.piping.addresses import Address
+from dynamop.engine.specs.addresses import Address
+from dynamop.engine.specs.passwords import QUOTED, as_meant, expanded, replace_passwords, unquoted
 from dynamop.model.errors import UsageError, import_extra
 
 _DRIVERS = {"pg": "postgresql+psycopg", "mssql": "mssql+pymssql", "ora": "oracle+oracledb"}

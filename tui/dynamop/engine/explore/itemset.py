@@ -11,7 +11,7 @@ from typing import Any
 import msgspec
 import orjson
 
-from dynamop.files.output import write_all
+from dynamop.files.io.output import write_all
 from dynamop.model.errors import os_errors
 from dynamop.model.plain import plain_line
 from dynamop.model.values import Value, ordering, split_attributes, type_of

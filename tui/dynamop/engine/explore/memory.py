@@ -6,7 +6,7 @@ from pathlib import Path
 import msgspec
 from msgspec import Struct
 
-from dynamop.engine.jobs.folder import write_atomically
+from dynamop.engine.storage.folder import write_atomically
 from dynamop.model.errors import DynamopError
 from dynamop.model.selection import Selection
 

@@ -13,7 +13,7 @@ from dynamop.model.sortkey import equal_to
 from dynamop.model.values import Item, Value, type_of
 
 if TYPE_CHECKING:
-    from dynamop.engine.plan import Plan
+    from dynamop.engine.planning.plan import Plan
 
 
 def _key_text(value: Value) -> str:

@@ -7,7 +7,7 @@ from typing import Any
 import orjson
 from msgspec.structs import replace
 
-from dynamop.engine.command_line import arguments, shell_word
+from dynamop.engine.specs.command_line import arguments, shell_word
 from dynamop.model.connection import Connection
 from dynamop.model.errors import UsageError
 from dynamop.model.selection import Access

@@ -2,10 +2,10 @@
 
 from msgspec.structs import replace
 
-from dynamop.engine.jobs.folder import JobFolder
-from dynamop.engine.jobs.undoing import forget_fruitless_undo, is_wholly_undone
-from dynamop.engine.plan import Plan, make_plan
-from dynamop.engine.workspace import Workspace
+from dynamop.engine.jobs.workspace import Workspace
+from dynamop.engine.planning.plan import Plan, make_plan
+from dynamop.engine.storage.folder import JobFolder
+from dynamop.engine.storage.undoing import forget_fruitless_undo, is_wholly_undone
 from dynamop.model.connection import Connection
 from dynamop.model.errors import DynamopError, UsageError
 from dynamop.model.rate import Rate, parse_rate
@@ -38,7 +38,6 @@ async def plan_resume(
                     f"First see that all of it is undone (dynamop jobs show {undo}), or it may apply twice"
                 )
             raise DynamopError(problem, f"job {undo} undid it", next_step)
-        job.upgrade()
         if rate:
             request_rate(job, rate)
         spec = job.record.spec
@@ -49,6 +48,7 @@ async def plan_resume(
                 )
             spec = replace(spec, cluster=cluster or spec.cluster, workers=workers)
         plan = await make_plan(workspace, replace(spec, connection=spec.connection.but(overrides)), job)
+        job.upgrade(plan.tables[-1].schema.key_names if plan.tables else ())
         if spec != job.record.spec:
             job.save_record(replace(job.record, spec=spec))
         if not was_ours and job.control().stop:  # Left over from a run that died before it obeyed.

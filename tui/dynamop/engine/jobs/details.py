@@ -9,10 +9,10 @@ from typing import Any
 
 import msgspec
 
-from dynamop.engine.command_line import command_line
 from dynamop.engine.jobs import report
-from dynamop.engine.jobs.folder import JobFolder
-from dynamop.engine.jobs.rejects import Rejected
+from dynamop.engine.pipeline.rejects import Rejected
+from dynamop.engine.specs.command_line import command_line
+from dynamop.engine.storage.folder import JobFolder
 from dynamop.model.errors import DynamopError
 from dynamop.model.text import byte_size
 
@@ -94,7 +94,7 @@ def latest_output(job: JobFolder) -> list[str]:
 
 def saved_items(job: JobFolder) -> Iterator[bytes]:
     """Each item that the job deleted or replaced, as it was before, in the order of its backup."""
-    from dynamop.engine.jobs.history import History
+    from dynamop.engine.storage.history import History
 
     if not (job.record.changed and job.has_backup):
         return
@@ -111,7 +111,7 @@ def saved_items(job: JobFolder) -> Iterator[bytes]:
 
 def changed_keys(job: JobFolder) -> Iterator[bytes]:
     """The keys of the items that were left because someone else changed them, as typed JSON."""
-    from dynamop.files.json_reader import item_from_json
+    from dynamop.files.json.reader import item_from_json
 
     if job.changed_path.exists():
         with job.changed_path.open("rb") as file:

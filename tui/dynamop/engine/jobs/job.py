@@ -11,15 +11,15 @@ from typing import TYPE_CHECKING
 import msgspec
 from msgspec.structs import replace
 
-from dynamop.engine.jobs.checkpoint import Checkpoint, Reason
-from dynamop.engine.jobs.folder import RESULTS, Control, JobFolder, JobRecord
 from dynamop.engine.jobs.report import outcome
 from dynamop.engine.jobs.speedometer import Speedometer
-from dynamop.engine.plan import Plan
-from dynamop.engine.run import Run
-from dynamop.engine.runner import Runner
-from dynamop.engine.window import Window
-from dynamop.engine.workers import Workers
+from dynamop.engine.pipeline.run import Run
+from dynamop.engine.pipeline.runner import Runner
+from dynamop.engine.pipeline.window import Window
+from dynamop.engine.pipeline.workers import Workers
+from dynamop.engine.planning.plan import Plan
+from dynamop.engine.storage.checkpoint import Checkpoint, Reason
+from dynamop.engine.storage.folder import RESULTS, Control, JobFolder, JobRecord
 from dynamop.model.errors import DynamopError, ReaderGone, explained
 from dynamop.model.rate import Rate, parse_rate
 
@@ -43,7 +43,7 @@ def folder_for(plan: Plan) -> JobFolder:
         title=plan.title,
         done_verb=plan.done_verb,
         created=time.time(),
-        subjects=plan.subjects,
+        identities=plan.identities,
         changed=plan.changed,
         also_changed=plan.also_changed,
         is_reviewed=plan.is_reviewed,
@@ -147,7 +147,7 @@ class Job:
         except ReaderGone:
             # Nobody can tell how much of this run was read, so the cursor claims none of it.
             if start and not self.plan.pipeline.changes_table:
-                for name in ("cursor", "marks", "counts", "progress"):
+                for name in ("cursor", "sink_states", "counts", "progress"):
                     setattr(self.checkpoint, name, getattr(start, name))
             raise
 

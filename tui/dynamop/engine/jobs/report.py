@@ -1,8 +1,8 @@
 """A job in words, the same on the screen, in the CLI and in its log."""
 
-from dynamop.engine.jobs.checkpoint import Checkpoint
-from dynamop.engine.jobs.folder import JobFolder, JobRecord, Status
-from dynamop.engine.page import NOT_LOADED
+from dynamop.engine.pipeline.page import NOT_LOADED
+from dynamop.engine.storage.checkpoint import Checkpoint
+from dynamop.engine.storage.folder import JobFolder, JobRecord, Status
 from dynamop.model.text import compact, duration, escaped_json, plural
 
 NOT_DRAINED = "Its pipe was not finished, so a cursor from the command that fed it would skip items."

@@ -3,7 +3,7 @@
 import time
 from collections import deque
 
-from dynamop.engine.jobs.checkpoint import Checkpoint
+from dynamop.engine.storage.checkpoint import Checkpoint
 
 _SPEEDS_KEPT = 12
 

@@ -12,10 +12,10 @@ from typing import Any
 
 import msgspec
 
-from dynamop.engine.page import Counts, Page, Skip
-from dynamop.engine.pipeline import Sink
-from dynamop.engine.run import Run
-from dynamop.engine.sinks.staged import StagedSink
+from dynamop.engine.pipeline.page import Counts, Page, Skip
+from dynamop.engine.pipeline.parts import Sink
+from dynamop.engine.pipeline.run import Run
+from dynamop.engine.sinks.file.staged import StagedSink
 from dynamop.engine.sinks.wrapped import WrappedSink
 
 
@@ -36,7 +36,7 @@ class Branches(Sink):
     def add(self, name: str, sinks: list[Sink]) -> None:
         for sink in sinks:
             if isinstance(sink, StagedSink):
-                sink.keeps_spool = True  # A later output may yet fail, and the job be resumed.
+                sink.keeps_buffer = True  # A later output may yet fail, and the job be resumed.
             self._sinks.append(_Branch(sink, self, len(self.names)))
         self.names.append(name)
 
@@ -44,7 +44,7 @@ class Branches(Sink):
     def sinks(self) -> list[Sink]:
         return [*self._sinks, self]
 
-    async def open(self, run: Run, mark: Any) -> None:
+    async def open(self, run: Run, saved: Any) -> None:
         self.run = run
 
     def copy_of(self, page: Page, branch: int) -> Page:
@@ -68,12 +68,12 @@ class Branches(Sink):
             page.changed += copy.changed
             for reject in copy.rejects:
                 causes.setdefault(reject.place, []).append(f"{name}: " * (len(copies) > 1) + reject.cause)
-        fates: dict[int, Skip | str] = {at: "; ".join(each) for at, each in causes.items()}
+        outcomes: dict[int, Skip | str] = {at: "; ".join(each) for at, each in causes.items()}
         if all(copy.counts.skipped for copy in copies):
-            unwritten = set(range(len(page.items))).difference(fates, *(copy.places for copy in copies))
+            unwritten = set(range(len(page.items))).difference(outcomes, *(copy.places for copy in copies))
             reasons = Counter(copies[0].counts.skipped).elements()
-            fates |= zip(unwritten, map(Skip, reasons), strict=False)
-        page.remove(fates)
+            outcomes |= zip(unwritten, map(Skip, reasons), strict=False)
+        page.remove(outcomes)
 
     async def save_checkpoint(self) -> None:
         """Before any output is finished, so that a resumed job never offers it an item again."""

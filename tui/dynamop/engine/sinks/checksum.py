@@ -6,10 +6,10 @@ from typing import Any
 
 import orjson
 
-from dynamop.engine.page import Page
-from dynamop.engine.pipeline import Sink
-from dynamop.engine.run import Run
-from dynamop.files.output import Output
+from dynamop.engine.pipeline.page import Page
+from dynamop.engine.pipeline.parts import Sink
+from dynamop.engine.pipeline.run import Run
+from dynamop.files.io.output import Output
 from dynamop.model.values import Value
 
 _EXACT = Context(prec=40)
@@ -50,8 +50,8 @@ class ChecksumSink(Sink):
         self._path = path
         self._sums: dict[int, int] = {}
 
-    async def open(self, run: Run, mark: Any) -> None:
-        self._workers, self._total = run.workers, int(mark or "0", 16)
+    async def open(self, run: Run, saved: Any) -> None:
+        self._workers, self._total = run.workers, int(saved or "0", 16)
 
     async def write(self, page: Page) -> None:
         self._sums[id(page)] = await self._workers.call(sum(map(len, page.items)), sum_of, page.items)
@@ -59,12 +59,12 @@ class ChecksumSink(Sink):
     async def commit(self, page: Page) -> None:
         self._total = (self._total + self._sums.pop(id(page))) % 2**256
 
-    def mark(self) -> str:
+    def state(self) -> str:
         return f"{self._total:064x}"
 
     async def close(self, complete: bool) -> None:
         if complete:
             output = Output(self._path)
             output.replace(None)
-            output.write(f"{self.mark()}\n".encode())
+            output.write(f"{self.state()}\n".encode())
             output.close(complete=True)

@@ -1,6 +1,6 @@
 """Loading a database's table: all of the job's items in one transaction, or none of them.
 
-Pages go to a spool, which is what the checkpoint vouches for, so a job stops and resumes as any other.
+Pages go to a buffer, which is what the checkpoint vouches for, so a job stops and resumes as any other.
 """
 
 import asyncio
@@ -13,14 +13,14 @@ import msgspec
 import orjson
 
 from dynamop.engine.databases.base import REPLACING, Database, Load
-from dynamop.engine.jobs.folder import write_atomically
-from dynamop.engine.page import NOT_LOADED, Page, Skip
-from dynamop.engine.pipeline import Sink
-from dynamop.engine.process import release_freed_memory
-from dynamop.engine.run import Run
-from dynamop.engine.sources.results import SavedSource
-from dynamop.engine.spool import RowSpool
-from dynamop.files.census import Census, QueryOrder, Tally
+from dynamop.engine.pipeline.page import NOT_LOADED, Page, Skip
+from dynamop.engine.pipeline.parts import Sink
+from dynamop.engine.pipeline.process import release_freed_memory
+from dynamop.engine.pipeline.row_buffer import RowBuffer
+from dynamop.engine.pipeline.run import Run
+from dynamop.engine.sources.sql.results import SavedSource
+from dynamop.engine.storage.folder import write_atomically
+from dynamop.files.tabular.column_stats import ColumnStats, QueryOrder, Tally
 from dynamop.model.errors import DynamopError, UsageError
 from dynamop.model.tasks import interruptible
 from dynamop.model.values import split_attributes
@@ -31,7 +31,7 @@ _has_nul = re.compile(rb"(?<!\\)(?:\\\\)*\\u0000").search
 class _Receipt(msgspec.Struct):
     """Written around the commit, which no checkpoint can be part of."""
 
-    loaded: int | None = None  # Bytes of the spool.
+    loaded: int | None = None  # Bytes of the buffer.
     is_committing: bool = False
 
 
@@ -73,9 +73,9 @@ class DatabaseSink(Sink):
         self.name = f"{table} in {database.label}"
         self.columns = set(only)  # Set by every upsert, even if no item of this job has them.
         self._has_all = False
-        self._encoded: dict[int, tuple[bytes, Census]] = {}
+        self._encoded: dict[int, tuple[bytes, ColumnStats]] = {}
 
-    async def open(self, run: Run, mark: Any) -> None:
+    async def open(self, run: Run, saved: Any) -> None:
         self._run, self._receipt_path = run, run.folder.path / f"loaded-{self._number}.json"
         self._receipt = _Receipt()
         if self._receipt_path.exists():
@@ -88,57 +88,57 @@ class DatabaseSink(Sink):
             next_step = f"Look at the table. If they are not, delete {self._receipt_path} and resume"
             raise DynamopError(f"Will not load {self.name} again", cause, next_step)
         path = str(run.folder.path / f"spool-load-{self._number}")
-        self._spool = RowSpool(path, run.workers, self._only or self._key)
-        await self._spool.open(mark or 0, self._receipt.loaded or 0)
+        self._buffer = RowBuffer(path, run.workers, self._only or self._key)
+        await self._buffer.open(saved or 0, self._receipt.loaded or 0)
 
     async def write(self, page: Page) -> None:
         call, size = self._run.workers.call, sum(map(len, page.items))
         if self._only:
             page.items = await call(size, _picked, page.items, self._only)
         page.remove(_faults(page.items, self._key, not self._database.holds_nul))
-        self._encoded[id(page)] = await self._spool.encode(page.items)
+        self._encoded[id(page)] = await self._buffer.encode(page.items)
 
     async def commit(self, page: Page) -> None:
-        data, census = self._encoded.pop(id(page))
-        if census.keys() - self._spool.census.keys():
-            self._database.check_names(self._spool.census | census)
-        self._spool.add(len(page.items), data, census)
+        data, stats = self._encoded.pop(id(page))
+        if stats.keys() - self._buffer.stats.keys():
+            self._database.check_names(self._buffer.stats | stats)
+        self._buffer.add(len(page.items), data, stats)
         self._has_all = page.is_last
 
-    def mark(self) -> int:
-        return self._spool.size
+    def state(self) -> int:
+        return self._buffer.size
 
     def sync(self) -> None:
-        self._spool.sync()
+        self._buffer.sync()
 
     async def close(self, complete: bool) -> None:
         self.sync()
         notes, waiting = self._run.checkpoint.counts.notes, f"{NOT_LOADED} {self.name}, which is unchanged"
-        if rows := self._run.checkpoint.counts.written if self.result else self._spool.rows:
+        if rows := self._run.checkpoint.counts.written if self.result else self._buffer.rows:
             notes[waiting] = rows
         if self.drains and self._has_all and self._strategy not in REPLACING:
             await asyncio.to_thread(self._load)  # The cursor of the command that fed the pipe claims these.
-        elif complete and self._receipt.loaded != self._spool.size:
+        elif complete and self._receipt.loaded != self._buffer.size:
             await self._load_unless_stopped()
-        if self._receipt.loaded == self._spool.size:
+        if self._receipt.loaded == self._buffer.size:
             notes.pop(waiting, None)
-        self.columns |= self._spool.census.keys()
+        self.columns |= self._buffer.stats.keys()
 
     def _save(self, receipt: _Receipt) -> None:
         write_atomically(self._receipt_path, msgspec.json.encode(receipt))
         self._receipt = receipt
 
     def _load(self) -> None:
-        spool, loaded = self._spool, self._receipt.loaded
+        buffer, loaded = self._buffer, self._receipt.loaded
         counts = self._run.checkpoint.counts
-        if self._strategy in REPLACING and not (spool.size or counts.written):
+        if self._strategy in REPLACING and not (buffer.size or counts.written):
             problem, next_step = f"Will not empty {self.name}", "Mend the cause, and run the job again"
             if counts.rejected:
                 raise UsageError(problem, "every item was rejected", next_step)
             if self.needs_rows and not counts.read:
                 raise UsageError(problem, "the input is empty, as from a command that failed", next_step)
         release_freed_memory()
-        columns = spool.columns(() if self._only else self.order.among(spool.census)) if spool.rows else []
+        columns = buffer.columns(() if self._only else self.order.among(buffer.stats)) if buffer.rows else []
         if columns and self._strategy == "upsert":
             columns += [(name, Tally("NULL")) for name in sorted(self.columns - dict(columns).keys())]
 
@@ -153,13 +153,13 @@ class DatabaseSink(Sink):
             strategy,
             self._key,
             columns,
-            partial(spool.rendered, self._database.check_not_stopped),
-            f"{spool.path}.parquet",
+            partial(buffer.rendered, self._database.check_not_stopped),
+            f"{buffer.path}.parquet",
             before_commit,
             self.result.path if self.result else None,
         )
         self._database.load(load)
-        self._save(_Receipt(spool.size))
+        self._save(_Receipt(buffer.size))
 
     async def _load_unless_stopped(self) -> None:
         run = self._run

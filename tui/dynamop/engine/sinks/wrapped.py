@@ -2,19 +2,19 @@
 
 from typing import TYPE_CHECKING, Any
 
-from dynamop.engine.page import Page
-from dynamop.engine.pipeline import Sink
+from dynamop.engine.pipeline.page import Page
+from dynamop.engine.pipeline.parts import Sink
 
 if TYPE_CHECKING:
-    from dynamop.engine.run import Run
+    from dynamop.engine.pipeline.run import Run
 
 
 class WrappedSink(Sink):
     def __init__(self, sink: Sink) -> None:
         self.sink, self.changes_table, self.state_name = sink, sink.changes_table, sink.state_name
 
-    async def open(self, run: "Run", mark: Any) -> None:
-        await self.sink.open(run, mark)
+    async def open(self, run: "Run", saved: Any) -> None:
+        await self.sink.open(run, saved)
 
     async def write(self, page: Page) -> None:
         await self.sink.write(page)
@@ -22,8 +22,8 @@ class WrappedSink(Sink):
     async def commit(self, page: Page) -> None:
         await self.sink.commit(page)
 
-    def mark(self) -> Any:
-        return self.sink.mark()
+    def state(self) -> Any:
+        return self.sink.state()
 
     def sync(self) -> None:
         self.sink.sync()

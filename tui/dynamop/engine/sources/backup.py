@@ -5,13 +5,13 @@ import re
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
-from dynamop.engine.jobs.history import History, Story
-from dynamop.engine.page import Counts, Page
-from dynamop.engine.pipeline import Pages, Source
+from dynamop.engine.pipeline.page import Counts, Page
+from dynamop.engine.pipeline.parts import Pages, Source
+from dynamop.engine.storage.history import History, Story
 from dynamop.model.cursor import bad_cursor, parse_cursor
 
 if TYPE_CHECKING:
-    from dynamop.engine.run import Run
+    from dynamop.engine.pipeline.run import Run
 
 _PAGE_BYTES = 500_000
 

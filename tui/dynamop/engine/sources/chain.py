@@ -8,13 +8,13 @@ from typing import TYPE_CHECKING, Any
 import msgspec
 import orjson
 
-from dynamop.engine.page import Page
-from dynamop.engine.pipeline import Pages, Sink, Source
+from dynamop.engine.pipeline.page import Page
+from dynamop.engine.pipeline.parts import Pages, Sink, Source
 from dynamop.engine.sinks.wrapped import WrappedSink
 from dynamop.model.cursor import bad_cursor
 
 if TYPE_CHECKING:
-    from dynamop.engine.run import Run
+    from dynamop.engine.pipeline.run import Run
 
 
 class _Cursor(msgspec.Struct, rename={"part": "$part", "at": "$at"}):

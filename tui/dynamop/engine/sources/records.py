@@ -9,15 +9,15 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import orjson
 
-from dynamop.engine.page import Counts, Page, Reject
-from dynamop.engine.pipeline import Pages, Source
-from dynamop.files.json_reader import item_from_json
+from dynamop.engine.pipeline.page import Counts, Page, Reject
+from dynamop.engine.pipeline.parts import Pages, Source
+from dynamop.files.json.reader import item_from_json
 from dynamop.files.records import Batch, Reader, convert_all
 from dynamop.model.cursor import bad_cursor, parse_cursor
 from dynamop.model.schema import Schema
 
 if TYPE_CHECKING:
-    from dynamop.engine.run import Run
+    from dynamop.engine.pipeline.run import Run
 
 _TYPICAL_RECORD_BYTES = 400
 

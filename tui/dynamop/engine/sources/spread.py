@@ -9,15 +9,15 @@ from collections.abc import Hashable
 from contextlib import aclosing
 from typing import TYPE_CHECKING
 
-from dynamop.engine.page import Counts, Page
-from dynamop.engine.pipeline import Pages
+from dynamop.engine.pipeline.page import Counts, Page
+from dynamop.engine.pipeline.parts import Pages
 from dynamop.engine.sources.records import RecordPosition, RecordSource
 from dynamop.files.records import Reader
 from dynamop.model.errors import BadItem
 from dynamop.model.keys import KeyReader, partition_of
 
 if TYPE_CHECKING:
-    from dynamop.engine.run import Run
+    from dynamop.engine.pipeline.run import Run
 
 _STRETCH_BYTES, _STRETCH_ITEMS = 24_000_000, 50_000
 _SHARE_FOR_A_PIPE = 0.2  # Ctrl-C waits for all that was taken from a pipe.

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from typing import Any
 
-from dynamop.engine.plan import Plan
+from dynamop.engine.planning.plan import Plan
 from dynamop.engine.sources.records import RecordSource
 from dynamop.files.records import Batch, Reader
 

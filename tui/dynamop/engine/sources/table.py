@@ -11,8 +11,8 @@ import orjson
 
 from dynamop.dynamo.refusals import Invalid
 from dynamop.dynamo.table import Table
-from dynamop.engine.page import Counts, Page
-from dynamop.engine.pipeline import Pages, Source
+from dynamop.engine.pipeline.page import Counts, Page
+from dynamop.engine.pipeline.parts import Pages, Source
 from dynamop.model.cursor import DONE, Segments, bad_cursor, format_segments, parse_segments
 from dynamop.model.filters.evaluate import matches
 from dynamop.model.keys import key_digest
@@ -20,7 +20,7 @@ from dynamop.model.selection import Access
 from dynamop.model.values import Item
 
 if TYPE_CHECKING:
-    from dynamop.engine.run import Run
+    from dynamop.engine.pipeline.run import Run
 
 _BYTES_PER_SEGMENT = 3_000_000
 _LEAST_ITEM_BYTES = 130

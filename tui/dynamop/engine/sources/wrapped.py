@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from dynamop.engine.pipeline import Source
+from dynamop.engine.pipeline.parts import Source
 
 
 class WrappedSource(Source):

@@ -3,18 +3,18 @@
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from dynamop.dynamo.table import Table
-from dynamop.engine.inputs import check_one_way_to_select, read_file, read_keys, read_table
-from dynamop.engine.keyed import KeySet, distinct_keys
-from dynamop.engine.page import Page, Skip
-from dynamop.engine.pipeline import Pages
-from dynamop.engine.plan import Plan
+from dynamop.engine.pipeline.key_order import KeySet, distinct_keys
+from dynamop.engine.pipeline.page import Page, Skip
+from dynamop.engine.pipeline.parts import Pages
+from dynamop.engine.planning.inputs import check_one_way_to_select, read_file, read_keys, read_table
+from dynamop.engine.planning.plan import Plan
 from dynamop.engine.sources.table import TableSource
 from dynamop.engine.steps.fetch import Fetch, read_whole_items
 from dynamop.files.options import ReadOptions
 from dynamop.model.selection import Selection
 
 if TYPE_CHECKING:
-    from dynamop.engine.run import Run
+    from dynamop.engine.pipeline.run import Run
 
 
 class _Fetched(NamedTuple):

@@ -8,11 +8,11 @@ from typing import TYPE_CHECKING, NamedTuple
 
 import orjson
 
-from dynamop.engine.command_line import shell_word
-from dynamop.engine.specs import StepSpec
+from dynamop.engine.specs.command_line import shell_word
+from dynamop.engine.specs.kinds import StepSpec
+from dynamop.engine.specs.steps import ANONYMISING
 from dynamop.engine.steps import disguise
-from dynamop.engine.steps.catalog import ANONYMISING
-from dynamop.engine.steps.leaks import SHORTEST, Originals, texts_in
+from dynamop.engine.steps.anonymise.leaks import SHORTEST, Originals, texts_in
 from dynamop.engine.steps.paths import (
     Path,
     assign,
@@ -34,7 +34,7 @@ from dynamop.model.plain import parse_json, typed_value
 from dynamop.model.values import Item, Value, same_value
 
 if TYPE_CHECKING:
-    from dynamop.engine.workers import Workers
+    from dynamop.engine.pipeline.workers import Workers
 
 _FAKE_COST = 10  # A fake takes as long as passing on about so many items.
 

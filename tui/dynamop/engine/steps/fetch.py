@@ -3,12 +3,12 @@
 from typing import TYPE_CHECKING
 
 from dynamop.dynamo.table import Table
-from dynamop.engine.keyed import distinct_keys
-from dynamop.engine.page import Page, Skip
-from dynamop.engine.pipeline import Pages, Step
+from dynamop.engine.pipeline.key_order import distinct_keys
+from dynamop.engine.pipeline.page import Page, Skip
+from dynamop.engine.pipeline.parts import Pages, Step
 
 if TYPE_CHECKING:
-    from dynamop.engine.run import Run
+    from dynamop.engine.pipeline.run import Run
 
 
 async def read_whole_items(table: Table, page: Page) -> None:

@@ -8,8 +8,8 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
-from dynamop.engine.specs import StepSpec
-from dynamop.engine.steps.catalog import STEPS
+from dynamop.engine.specs.kinds import StepSpec
+from dynamop.engine.specs.steps import STEPS
 from dynamop.model.errors import BadItem, UsageError
 from dynamop.model.text import shorten
 from dynamop.model.values import MAX_DEPTH, Item, Value

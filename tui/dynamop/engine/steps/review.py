@@ -5,14 +5,14 @@ from collections.abc import Callable
 from contextlib import aclosing, suppress
 from typing import TYPE_CHECKING, Literal, NamedTuple
 
-from dynamop.engine.page import Page, Skip
-from dynamop.engine.pipeline import Pages, Step
+from dynamop.engine.pipeline.page import Page, Skip
+from dynamop.engine.pipeline.parts import Pages, Step
 from dynamop.engine.steps.spared import spared_keys, without_spared
 from dynamop.model.errors import DynamopError
 from dynamop.model.values import Item
 
 if TYPE_CHECKING:
-    from dynamop.engine.run import Run
+    from dynamop.engine.pipeline.run import Run
     from dynamop.engine.sources.table import TableSource
 
 

@@ -2,8 +2,8 @@
 
 import orjson
 
-from dynamop.engine.jobs.folder import JobFolder, write_atomically
-from dynamop.engine.page import Page, Skip
+from dynamop.engine.pipeline.page import Page, Skip
+from dynamop.engine.storage.folder import JobFolder, write_atomically
 from dynamop.model.values import Item, same_value
 
 

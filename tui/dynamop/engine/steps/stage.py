@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 if TYPE_CHECKING:
-    from dynamop.engine.workers import Workers
+    from dynamop.engine.pipeline.workers import Workers
 
 
 class Fault(NamedTuple):

@@ -8,17 +8,17 @@ from typing import TYPE_CHECKING, Any
 
 import orjson
 
-from dynamop.engine.page import Page, Reject, Skip
-from dynamop.engine.pipeline import Pages, Step
-from dynamop.engine.steps.leaks import Originals, check_no_leak
+from dynamop.engine.pipeline.page import Page, Reject, Skip
+from dynamop.engine.pipeline.parts import Pages, Step
+from dynamop.engine.pipeline.workers import Workers
+from dynamop.engine.steps.anonymise.leaks import Originals, check_no_leak
 from dynamop.engine.steps.paths import Path
 from dynamop.engine.steps.stage import Fault, Stage
-from dynamop.engine.workers import Workers
 from dynamop.model.plain import plain_text
 from dynamop.model.tasks import Procession, Turn
 
 if TYPE_CHECKING:
-    from dynamop.engine.run import Run
+    from dynamop.engine.pipeline.run import Run
 
 DROPPED = Skip("dropped")
 _PAGES_AHEAD = 4
@@ -50,11 +50,11 @@ class Results:
         if made.odd:
             self.is_one_to_one, origins = False, []
             for at, origin in enumerate(self.origins):
-                fate = made.odd.get(at, 1)
-                if isinstance(fate, int):
-                    origins += [origin] * fate
+                outcome = made.odd.get(at, 1)
+                if isinstance(outcome, int):
+                    origins += [origin] * outcome
                 else:
-                    self.faults.setdefault(origin, fate)
+                    self.faults.setdefault(origin, outcome)
             self.origins = origins
 
     def check_no_leak(self, revealed: list[Path]) -> None:
@@ -127,9 +127,9 @@ class Transform(Step):
     ) -> list[bytes] | Skip | str:
         results = Results([item], first_index + places.index(place))
         await self._work(results, self._salt(run), run, Procession(len(self.stages)).join())
-        return self._fate(results, 0, item, item, results.by_origin(1)[0])
+        return self._outcome(results, 0, item, item, results.by_origin(1)[0])
 
-    def _fate(
+    def _outcome(
         self, results: Results, at: int, item: bytes, place: Any, made: list[bytes]
     ) -> list[bytes] | Skip | str:
         if at in results.faults:
@@ -152,12 +152,12 @@ class Transform(Step):
             page.items = results.items
             yield page
             return
-        fates = [
-            self._fate(results, at, page.items[at], page.places[at], made)
+        outcomes = [
+            self._outcome(results, at, page.items[at], page.places[at], made)
             for at, made in enumerate(results.by_origin(len(page.items)))
         ]
         # A review may stop inside a page, so what it is not shown must be counted where it stands.
-        runs = itertools.groupby(fates, lambda fate: self.is_reviewed and isinstance(fate, list))
+        runs = itertools.groupby(outcomes, lambda outcome: self.is_reviewed and isinstance(outcome, list))
         rest: Page | None = page
         for share in [list(run) for _, run in runs] or [[]]:
             assert rest is not None
@@ -165,15 +165,15 @@ class Transform(Step):
             self._fill(part, share)
             yield part
 
-    def _fill(self, page: Page, fates: list[list[bytes] | Skip | str]) -> None:
-        given = zip(page.items, page.places, fates, strict=True)
+    def _fill(self, page: Page, outcomes: list[list[bytes] | Skip | str]) -> None:
+        given = zip(page.items, page.places, outcomes, strict=True)
         page.items, page.places = [], []
-        for item, place, fate in given:
-            if isinstance(fate, list):
-                page.items += fate
-                page.places += [place] * len(fate)
-                page.counts.added += len(fate) - 1
-            elif isinstance(fate, Skip):
-                page.counts.skip(fate.reason)
+        for item, place, outcome in given:
+            if isinstance(outcome, list):
+                page.items += outcome
+                page.places += [place] * len(outcome)
+                page.counts.added += len(outcome) - 1
+            elif isinstance(outcome, Skip):
+                page.counts.skip(outcome.reason)
             else:
-                page.rejects.append(Reject(place, fate, None if self.hides_values else item))
+                page.rejects.append(Reject(place, outcome, None if self.hides_values else item))

@@ -2,7 +2,7 @@
 
 import orjson
 
-from dynamop.engine.page import Page
+from dynamop.engine.pipeline.page import Page
 from dynamop.engine.steps.as_read import before_and_after
 from dynamop.model.schema import Schema
 from dynamop.ui.widgets.cells import changes

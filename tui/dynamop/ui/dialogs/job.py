@@ -8,8 +8,8 @@ from rich.text import Text
 
 from dynamop.engine.jobs import report
 from dynamop.engine.jobs.details import described, job_facts
-from dynamop.engine.jobs.folder import JobFolder
-from dynamop.engine.jobs.rejects import read_rejects
+from dynamop.engine.pipeline.rejects import read_rejects
+from dynamop.engine.storage.folder import JobFolder
 from dynamop.model.errors import DynamopError
 from dynamop.model.text import plural, shorten
 from dynamop.ui.actions import Action, bindings

@@ -10,10 +10,10 @@ from rich.text import Text
 from textual import on, work
 from textual.widgets import Input
 
-from dynamop.engine.command_line import flag_of, well_typed
-from dynamop.engine.plan import Plan, make_plan
-from dynamop.engine.specs import MoveSpec, PipeSpec, Spec
-from dynamop.engine.steps.catalog import parse_steps
+from dynamop.engine.planning.plan import Plan, make_plan
+from dynamop.engine.specs.command_line import flag_of, well_typed
+from dynamop.engine.specs.kinds import MoveSpec, PipeSpec, Spec
+from dynamop.engine.specs.steps import parse_steps
 from dynamop.ui.actions import Action, Flow, bindings
 from dynamop.ui.dialogs.asking import Confirm, TypeName
 from dynamop.ui.dialogs.base import Dialog

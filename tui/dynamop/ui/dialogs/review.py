@@ -16,9 +16,9 @@ from dynamop.engine.explore.memory import TableMemory
 from dynamop.engine.explore.moves import filtered_names
 from dynamop.engine.jobs import report
 from dynamop.engine.jobs.job import Job
-from dynamop.engine.page import Page
-from dynamop.engine.plan import Plan
-from dynamop.engine.specs import UpdateSpec
+from dynamop.engine.pipeline.page import Page
+from dynamop.engine.planning.plan import Plan
+from dynamop.engine.specs.kinds import UpdateSpec
 from dynamop.engine.steps.review import Decision, Reviewer
 from dynamop.engine.steps.spared import set_spared
 from dynamop.model.errors import DynamopError

@@ -5,11 +5,11 @@ from typing import Any
 
 import orjson
 
-from dynamop.engine import specs
-from dynamop.engine.command_line import from_flags
+from dynamop.engine.specs import kinds as specs
+from dynamop.engine.specs.command_line import from_flags
 from dynamop.model.plain import value_text
 from dynamop.ui.app import DynamopApp
-from dynamop.ui.flows.forms import FAR_END, RUNNING, ask_and_start
+from dynamop.ui.flows.forms import RUNNING, TARGET_FLAGS, ask_and_start
 from dynamop.ui.flows.scope import scope_of
 from dynamop.ui.look import line
 from dynamop.ui.widgets.fields import unused_name
@@ -56,7 +56,7 @@ async def import_as_new(app: DynamopApp) -> None:
 
 async def copy(app: DynamopApp) -> None:
     scope = scope_of(app, "copy")
-    spec, more = _maker(specs.CopySpec, **scope.fields), f"{FAR_END} if_exists key dry_run {RUNNING}"
+    spec, more = _maker(specs.CopySpec, **scope.fields), f"{TARGET_FLAGS} if_exists key dry_run {RUNNING}"
     await ask_and_start(
         app, f"Copy {scope.name}", spec, "to steps create", more, needs=_NEEDS_TARGET, loaded=scope.loaded
     )
@@ -66,7 +66,7 @@ async def move(app: DynamopApp) -> None:
     scope = scope_of(app, "move")
     spec, more = (
         _maker(specs.MoveSpec, **scope.fields, all=scope.is_everything),
-        f"{FAR_END} key dry_run rate",
+        f"{TARGET_FLAGS} key dry_run rate",
     )
     await ask_and_start(
         app, f"Move {scope.name}", spec, "to steps create", more, needs=_NEEDS_TARGET, loaded=scope.loaded
@@ -103,7 +103,7 @@ async def diff(app: DynamopApp) -> None:
         f"Compare all of {name}",
         _maker(specs.DiffSpec, a=specs.TABLE_PREFIX + name, connection=app.session.connection),
         "b output",
-        f"{FAR_END} key type {_READING} rate",
+        f"{TARGET_FLAGS} key type {_READING} rate",
         needs={"b": "Name what to compare it with.", "output": "Name a file for the differences."},
         filled={"output": unused_name(f"{name}-diff", ".jsonl")},
     )

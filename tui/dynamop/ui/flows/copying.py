@@ -6,9 +6,9 @@ from collections.abc import Sequence
 
 import orjson
 
-from dynamop.engine.command_line import command_line
 from dynamop.engine.explore.snippets import aws_command, boto3_code
-from dynamop.engine.specs import ExportSpec
+from dynamop.engine.specs.command_line import command_line
+from dynamop.engine.specs.kinds import ExportSpec
 from dynamop.model.errors import UsageError, os_errors
 from dynamop.model.plain import plain_text, value_text
 from dynamop.model.text import byte_size

@@ -6,7 +6,7 @@ import orjson
 from rich.text import Text
 
 from dynamop.engine.explore.editing import ItemEdit, Overtaken
-from dynamop.engine.lookups import read_again
+from dynamop.engine.explore.lookups import read_again
 from dynamop.model.errors import DynamopError, UsageError
 from dynamop.model.plain import plain_text
 from dynamop.model.values import Item, changed_names

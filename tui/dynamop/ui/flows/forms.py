@@ -6,10 +6,10 @@ from typing import Any
 import orjson
 from rich.text import Text
 
-from dynamop.engine.jobs.detached import start_detached
-from dynamop.engine.plan import Plan
-from dynamop.engine.specs import TABLE_PREFIX, Spec, SteppedSpec
-from dynamop.engine.steps.catalog import STEPS
+from dynamop.engine.commands.detached import start_detached
+from dynamop.engine.planning.plan import Plan
+from dynamop.engine.specs.kinds import TABLE_PREFIX, Spec, SteppedSpec
+from dynamop.engine.specs.steps import STEPS
 from dynamop.files.records import COLUMN_TYPES
 from dynamop.model.plain import plain_line
 from dynamop.ui.app import DynamopApp
@@ -20,7 +20,7 @@ from dynamop.ui.look import Look, line, look
 from dynamop.ui.widgets.cells import changes
 from dynamop.ui.widgets.fields import Choice, Completer, Field, among, last_word, paths
 
-FAR_END = "to_profile to_region to_endpoint_url"
+TARGET_FLAGS = "to_profile to_region to_endpoint_url"
 RUNNING = "rate cluster shared"
 _PREVIEWED_RECORDS, _PREVIEWED_CHANGES = 3, 6
 
@@ -47,7 +47,7 @@ def _completers(app: DynamopApp, column_types: list[str]) -> dict[str, Completer
 
 async def _effects(spec: SteppedSpec, items: list[bytes], styles: Look) -> list[Text]:
     """One example of each thing that the steps do to these items."""
-    from dynamop.engine.steps.preview import preview_steps
+    from dynamop.engine.explore.step_preview import preview_steps
 
     faults: dict[str, Text] = {}
     examples: dict[str, Text] = {}
@@ -84,7 +84,7 @@ async def ask_and_start(
     """
     column_types: list[str] = []
     completers = _completers(app, column_types)
-    folded = [name for name in more.split() if not (app.session.is_demo and name in FAR_END.split())]
+    folded = [name for name in more.split() if not (app.session.is_demo and name in TARGET_FLAGS.split())]
 
     def field(name: str) -> Field | Choice:
         if FLAGS[name].choices:

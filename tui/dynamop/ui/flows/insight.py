@@ -4,8 +4,8 @@ from rich.console import Group, RenderableType
 from rich.table import Table
 from rich.text import Text
 
+from dynamop.engine.explore.lookups import table_facts, time_to_live
 from dynamop.engine.explore.profile import AttributeProfile, TableProfile, profile_table
-from dynamop.engine.lookups import table_facts, time_to_live
 from dynamop.model.text import byte_size, plural, shorten
 from dynamop.ui.app import DynamopApp
 from dynamop.ui.dialogs.base import Reading

@@ -5,14 +5,14 @@ from collections.abc import Iterator
 import orjson
 from msgspec.structs import replace
 
-from dynamop.engine.command_line import command_line
 from dynamop.engine.jobs import report
 from dynamop.engine.jobs.control import plan_resume, request_rate, request_stop, scale_rate
 from dynamop.engine.jobs.details import changed_keys, described, latest_output, saved_items
-from dynamop.engine.jobs.folder import JobFolder
-from dynamop.engine.jobs.rejects import read_rejects
-from dynamop.engine.plan import Plan, make_plan
-from dynamop.engine.specs import UndoSpec
+from dynamop.engine.pipeline.rejects import read_rejects
+from dynamop.engine.planning.plan import Plan, make_plan
+from dynamop.engine.specs.command_line import command_line
+from dynamop.engine.specs.kinds import UndoSpec
+from dynamop.engine.storage.folder import JobFolder
 from dynamop.model.connection import Connection
 from dynamop.model.errors import BadItem, UsageError
 from dynamop.model.plain import parse_json, typed_value

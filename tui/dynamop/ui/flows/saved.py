@@ -5,9 +5,9 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from dynamop.engine.job_files import load_job_file, save_job_file
-from dynamop.engine.jobs.detached import check_detachable
-from dynamop.engine.specs import Spec
+from dynamop.engine.commands.detached import check_detachable
+from dynamop.engine.commands.job_files import load_job_file, save_job_file
+from dynamop.engine.specs.kinds import Spec
 from dynamop.model.connection import Connection
 from dynamop.ui.app import DynamopApp
 from dynamop.ui.dialogs.asking import Ask

@@ -2,9 +2,9 @@
 
 from typing import Any
 
-from dynamop.engine.inputs import describe_selection
-from dynamop.engine.piping.preview import preview_sql, sql_spec
-from dynamop.engine.specs import PipeSpec
+from dynamop.engine.explore.sql_preview import preview_sql, sql_spec
+from dynamop.engine.planning.inputs import describe_selection
+from dynamop.engine.specs.kinds import PipeSpec
 from dynamop.ui.app import DynamopApp
 from dynamop.ui.dialogs.sql import MOST_ROWS, SqlScreen
 from dynamop.ui.flows.forms import ask_and_start

@@ -8,9 +8,9 @@ from rich.text import Text
 from textual.message import Message
 
 from dynamop.engine.jobs import report
-from dynamop.engine.jobs.checkpoint import Checkpoint
-from dynamop.engine.jobs.folder import JobFolder, Status
-from dynamop.engine.jobs.store import JobStore
+from dynamop.engine.storage.checkpoint import Checkpoint
+from dynamop.engine.storage.folder import JobFolder, Status
+from dynamop.engine.storage.store import JobStore
 from dynamop.model.errors import DynamopError
 from dynamop.model.text import bar, duration, visible
 from dynamop.ui.actions import Action, bindings

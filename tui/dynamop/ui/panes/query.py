@@ -14,10 +14,10 @@ from textual.message import Message
 from textual.widget import Widget
 from textual.widgets import Input, Static
 
-from dynamop.engine.estimate import describe_access
 from dynamop.engine.explore.completion import completions
 from dynamop.engine.explore.itemset import ItemSet
 from dynamop.engine.explore.memory import TableMemory
+from dynamop.engine.jobs.estimate import describe_access
 from dynamop.model.errors import DynamopError, UsageError
 from dynamop.model.filters.syntax import FilterError
 from dynamop.model.schema import KeyAttribute, Schema

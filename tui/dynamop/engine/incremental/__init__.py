@@ -1,0 +1,1 @@
+"""--cursor and --state: loading only what is new."""

@@ -1,0 +1,1 @@
+"""Sources, steps and sinks, and the runner that moves pages between them."""

@@ -1,0 +1,68 @@
+"""Keys of a page's items, and the order in which pages that share a key reach a table."""
+
+import asyncio
+import sqlite3
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+
+from dynamop.dynamo.table import Table
+from dynamop.engine.pipeline.page import Page, Skip
+from dynamop.model.errors import BadItem
+from dynamop.model.keys import Key, key_identity
+
+
+def distinct_keys(table: Table, page: Page, for_writing: bool = False) -> list[Key]:
+    """The key of each item, after rejecting what the table would and leaving each key's last record."""
+    keys = table.keys.all_checked(page.items, for_writing)
+    if keys is not None and len(set(keys)) == len(keys):
+        return keys
+    positions: dict[Key, int] = {}
+    outcomes: dict[int, Skip | str] = {}
+    for at, item in enumerate(page.items):
+        try:
+            key = table.keys.checked(item)
+            if for_writing:
+                table.keys.check_index_keys(item)
+        except BadItem as error:
+            outcomes[at] = str(error)
+            continue
+        if (earlier := positions.pop(key, None)) is not None:
+            outcomes[earlier] = Skip("repeated")
+        positions[key] = at
+    page.remove(outcomes)
+    return list(positions)
+
+
+class KeyOrder:
+    """Concurrent requests land in any order, so a page waits for earlier ones with any of its keys."""
+
+    def __init__(self) -> None:
+        self._in_flight: dict[asyncio.Event, set[Key]] = {}  # Each page's keys; it is set when that is done.
+
+    @asynccontextmanager
+    async def turn(self, keys: list[Key]) -> AsyncIterator[None]:
+        done, own = asyncio.Event(), set(keys)
+        earlier = [page for page, theirs in self._in_flight.items() if not own.isdisjoint(theirs)]
+        self._in_flight[done] = own
+        try:
+            for page in earlier:
+                await page.wait()
+            yield
+        finally:
+            del self._in_flight[done]
+            done.set()
+
+
+class KeySet:
+    """On disk, so that memory stays flat."""
+
+    def __init__(self) -> None:
+        self._db = sqlite3.connect("")
+        self._db.execute("CREATE TABLE key (identity BLOB PRIMARY KEY) WITHOUT ROWID")
+
+    def add(self, key: Key) -> bool:
+        """Whether it is new."""
+        return self._db.execute("INSERT OR IGNORE INTO key VALUES (?)", (key_identity(key),)).rowcount > 0
+
+    def close(self) -> None:
+        self._db.close()

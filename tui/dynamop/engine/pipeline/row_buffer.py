@@ -1,0 +1,110 @@
+"""Items that wait in a job's folder as plain JSON lines, until all their columns are known."""
+
+import asyncio
+import os
+from collections import deque
+from collections.abc import AsyncGenerator, Callable, Iterator, Sequence
+from typing import Any, TypeVar
+
+from dynamop.engine.pipeline.workers import Workers
+from dynamop.files.io.output import write_all
+from dynamop.files.tabular.column_stats import Columns, ColumnStats, Tally, add_stats, stats_with_nulls
+from dynamop.model.errors import DynamopError, os_errors
+from dynamop.model.plain import plain_line
+
+T = TypeVar("T")
+Render = Callable[[list[bytes]], Any]
+_PAGE_BYTES = 1 << 20
+_PAGE_CELLS = 500_000
+
+
+def _pages(path: str, start: int, columns: int) -> Iterator[list[bytes]]:
+    most = max(1, _PAGE_CELLS // max(1, columns))
+    with open(path, "rb", _PAGE_BYTES) as buffer:
+        buffer.seek(start)
+        while lines := buffer.readlines(_PAGE_BYTES):
+            yield from (lines[at : at + most] for at in range(0, len(lines), most))
+
+
+async def through_buffer(
+    path: str, function: Render, workers: Workers, columns: int, start: int = 0
+) -> AsyncGenerator[tuple[int, Any], None]:
+    """The number of lines and the function's result, for each page of a buffer in order."""
+
+    async def call(lines: list[bytes]) -> tuple[int, Any]:
+        return len(lines), await workers.call(sum(map(len, lines)), function, lines)
+
+    calls: deque[asyncio.Task[tuple[int, Any]]] = deque()
+    try:
+        for lines in _pages(path, start, columns):
+            calls.append(asyncio.create_task(call(lines)))
+            if len(calls) > workers.count + 1:
+                yield await calls.popleft()
+        while calls:
+            yield await calls.popleft()
+    finally:
+        for task in calls:
+            task.cancel()
+        await asyncio.gather(*calls, return_exceptions=True)
+
+
+def buffered(items: list[bytes]) -> tuple[bytes, ColumnStats]:
+    lines = list(map(plain_line, items))
+    return b"\n".join([*lines, b""]), stats_with_nulls(lines)
+
+
+class RowBuffer:
+    """For SQL, where a null is no value: it has no say in its column's type."""
+
+    def __init__(self, path: str, workers: Workers, keys: tuple[str, ...] = ()) -> None:
+        self.path, self._workers, self._keys = path, workers, keys
+        self.stats: ColumnStats = {}
+        self.size = self.start = self.rows = 0
+        self._problem = f"Cannot write {path}"
+        self._loop = asyncio.get_running_loop()
+
+    async def open(self, size: int | None, start: int = 0) -> None:
+        """Goes on at `size`, or at its end. What is before `start` has been dealt with."""
+        with os_errors(self._problem), open(self.path, "ab") as file:
+            self.size, self.start = file.tell() if size is None else size, start
+            if file.tell() < self.size:
+                raise DynamopError(f"Cannot go on with {self.path}", "it was cut short", "Run the job again")
+            file.truncate(self.size)
+        async for rows, stats in through_buffer(self.path, stats_with_nulls, self._workers, 1, start):
+            self._count(rows, stats)
+
+    def _count(self, rows: int, stats: ColumnStats) -> None:
+        add_stats(self.stats, stats)
+        self.rows += rows
+
+    async def encode(self, items: list[bytes]) -> tuple[bytes, ColumnStats]:
+        return await self._workers.call(sum(map(len, items)), buffered, items)
+
+    def add(self, rows: int, data: bytes, stats: ColumnStats) -> None:
+        self._count(rows, stats)
+        with os_errors(self._problem), open(self.path, "ab", buffering=0) as file:
+            write_all(file.fileno(), data)
+        self.size += len(data)
+
+    def sync(self) -> None:
+        with os_errors(self._problem), open(self.path, "ab") as file:
+            os.fsync(file.fileno())
+
+    def columns(self, order: Sequence[str] = ()) -> Columns:
+        # A Scan's order is arbitrary, while a file's is its author's.
+        names = dict.fromkeys([*order, *self._keys, *(sorted(self.stats) if self._keys else self.stats)])
+        return [(name, self.stats.get(name, Tally("NULL"))) for name in names]
+
+    def rendered(self, check: Callable[[], None], render: Render) -> Iterator[Any]:
+        """For a thread: each page, as the workers render it. `check` raises to end it early."""
+        pages = through_buffer(self.path, render, self._workers, len(self.stats), self.start)
+
+        async def following() -> Any:
+            return await anext(pages, None)
+
+        try:
+            while page := asyncio.run_coroutine_threadsafe(following(), self._loop).result():
+                check()
+                yield page[1]
+        finally:
+            asyncio.run_coroutine_threadsafe(pages.aclose(), self._loop)

@@ -1,0 +1,56 @@
+"""What the parts of a running pipeline share."""
+
+import asyncio
+from collections.abc import Callable
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from dynamop.engine.pipeline.workers import Workers
+from dynamop.engine.storage.backup import Backup
+from dynamop.engine.storage.checkpoint import Checkpoint, Reason
+from dynamop.engine.storage.folder import JobFolder
+from dynamop.engine.storage.journal import Journal
+from dynamop.model.schema import Schema
+
+if TYPE_CHECKING:
+    from dynamop.engine.steps.review import Reviewer
+
+
+class Run:
+    def __init__(
+        self, folder: JobFolder, checkpoint: Checkpoint, workers: Workers, reviewer: "Reviewer | None"
+    ) -> None:
+        self.folder, self.checkpoint, self.reviewer = folder, checkpoint, reviewer
+        self.is_resumed = checkpoint.runs > 0
+        self.reason: Reason | None = None  # Why it is ending early.
+        self.stopping = asyncio.Event()
+        self.settled = asyncio.Event()  # Set while every page that the steps gave is committed.
+        self.settled.set()
+        self.workers = workers
+        self.preview: list[bytes] = []  # The first items of a dry run.
+        self.open_journal: Callable[[Path], Journal] = Journal
+        self.closers: list[Callable[[], None]] = [workers.close]
+        self._journals: dict[str, Journal] = {}
+        self._backups: dict[str, Backup] = {}
+
+    def journal(self, name: str) -> Journal:
+        if name not in self._journals:
+            self._journals[name] = self.open_journal(self.folder.path / name)
+            self.closers.append(self._journals[name].close)
+        return self._journals[name]
+
+    async def backup(self, name: str, schema: Schema, kind: type[Backup] = Backup) -> Backup:
+        if name not in self._backups:
+            backup = self._backups[name] = kind(self.journal(name), schema, self.checkpoint.needs_recount)
+            self.closers.append(backup.close)
+            await backup.open()
+        return self._backups[name]
+
+    def stop(self, reason: Reason = "interrupted") -> None:
+        """Finish the pages in flight, and begin no more."""
+        self.reason = self.reason or reason
+        self.stopping.set()
+
+    def close(self) -> None:
+        while self.closers:
+            self.closers.pop()()

@@ -1,0 +1,174 @@
+"""The one runner: it moves pages from the source to the sinks, and the checkpoint after them.
+
+Pages are written concurrently but committed in the order in which they were read, so the checkpoint
+never passes a page that is not durable.
+"""
+
+import asyncio
+import math
+import time
+from contextlib import AsyncExitStack, aclosing
+from typing import NamedTuple
+
+from dynamop.engine.pipeline.page import Page
+from dynamop.engine.pipeline.parts import Pages, Pipeline, Sink, numbered
+from dynamop.engine.pipeline.rejects import ChangedFile, RejectsFile
+from dynamop.engine.pipeline.run import Run
+from dynamop.engine.pipeline.window import Window
+from dynamop.model.tasks import Procession, Turn
+
+_STOPPING_SECONDS = 1
+
+
+class _Moving(NamedTuple):
+    page: Page
+    written: asyncio.Task[None]
+    items: int
+    size: int
+    began: float
+
+
+class Runner:
+    def __init__(self, pipeline: Pipeline, run: Run, window: Window, limit: int | None) -> None:
+        self.source, self.steps, self.run, self.window, self.limit = (
+            pipeline.source,
+            pipeline.steps,
+            run,
+            window,
+            limit,
+        )
+        self.sinks: list[Sink] = [RejectsFile(), ChangedFile(), *pipeline.sinks]
+        stateful = [sink for sink in self.sinks if sink.state_name]
+        self._names = dict(zip(stateful, numbered(sink.state_name for sink in stateful), strict=True))
+        self.opened: list[Sink] = []
+        self._moving: asyncio.Queue[_Moving | None] = asyncio.Queue()
+        self._unsettled = 0
+        self._is_limited = False
+        self._commits_until = math.inf
+        self._failure: Exception | None = None
+        self._failed = asyncio.Event()
+
+    async def open(self) -> None:
+        checkpoint = self.run.checkpoint
+        checkpoint.cursor = self.source.cursor(self.source.start)
+        for sink in self.sinks:
+            await sink.open(self.run, checkpoint.sink_states.get(self._names.get(sink, "")))
+            self.opened.append(sink)
+        checkpoint.sink_states = {name: sink.state() for sink, name in self._names.items()}
+
+    def fail(self, error: Exception) -> None:
+        self._failure = self._failure or error
+        self._failed.set()
+
+    async def move(self) -> None:
+        """Until the source ends, or the job is stopped, or something fails."""
+        feeding = asyncio.create_task(self._feed())
+        committing = asyncio.create_task(self._commit_all())
+        endings = [self._failed] if self.source.drains else [self._failed, self.run.stopping]
+        waits = [asyncio.create_task(event.wait()) for event in endings]
+        try:
+            await asyncio.wait([feeding, *waits], return_when=asyncio.FIRST_COMPLETED)
+        finally:
+            for task in (feeding, *waits):
+                task.cancel()
+            await asyncio.wait([feeding])
+            self._moving.put_nowait(None)
+            hurrying = asyncio.create_task(self._hurry_once_stopped())
+            await committing
+            hurrying.cancel()
+        if self._failure:
+            raise self._failure
+
+    async def _hurry_once_stopped(self) -> None:
+        """A slow reader would keep Ctrl-C waiting for pages that can as well be read again."""
+        if not self.source.drains and all(sink.acts_only_on_commit for sink in self.sinks):
+            await self.run.stopping.wait()
+            self._commits_until = time.monotonic() + _STOPPING_SECONDS
+
+    async def _sliced(self, pages: Pages) -> Pages:
+        """Pages that fit the window, up to the limit. Each resume after a limit reads as many again."""
+        allowed = self.limit and self.limit - self.run.checkpoint.counts.read % self.limit
+        async for page in pages:
+            rest: Page | None = page
+            while rest is not None:
+                part, rest = rest.split(min(self.window.page_items, rest.items_within(allowed)))
+                is_last, read = part.is_last, part.counts.read
+                yield part
+                if allowed and (allowed := allowed - read) <= 0:
+                    self._is_limited = not is_last
+                    return
+
+    async def _feed(self) -> None:
+        try:
+            async with AsyncExitStack() as stack:
+                pages = await stack.enter_async_context(aclosing(self.source.pages(self.run)))
+                pages = await stack.enter_async_context(aclosing(self._sliced(pages)))
+                for step in self.steps:
+                    pages = await stack.enter_async_context(aclosing(step.apply(pages, self.run)))
+                procession = Procession(len(self.sinks))
+                async for page in pages:
+                    items, size = len(page.items), sum(map(len, page.items))
+                    await self.window.rate.take(page.counts.written)  # A count's pages hold no items.
+                    await self.window.enter(items, size)
+                    written = asyncio.create_task(self._write(page, procession.join()))
+                    self._unsettled += 1
+                    self.run.settled.clear()
+                    self._moving.put_nowait(_Moving(page, written, items, size, time.monotonic()))
+            if self._is_limited:
+                self.run.reason = self.run.reason or "limit"
+        except Exception as error:
+            self.fail(error)
+
+    async def _write(self, page: Page, turn: Turn) -> None:
+        try:
+            for number, sink in enumerate(self.sinks):
+                await turn.enter(number)
+                await sink.write(page)
+        except Exception as error:
+            self.fail(error)
+            raise
+        finally:
+            turn.leave()
+
+    async def _commit_all(self) -> None:
+        is_broken = False
+        while (moving := await self._moving.get()) is not None:
+            try:
+                await moving.written
+                if time.monotonic() > self._commits_until:
+                    self.run.reason = "interrupted"  # Even if it had been about to reach its limit.
+                elif not is_broken:
+                    await self._commit(moving.page)
+            except Exception as error:
+                is_broken = True
+                self.fail(error)
+            if is_broken and any(sink.changes_table for sink in self.sinks):
+                self.run.checkpoint.in_doubt += moving.items
+            self.window.leave(moving.items, moving.size, time.monotonic() - moving.began)
+            self._unsettled -= 1
+            if not self._unsettled and not is_broken:
+                self.run.settled.set()
+
+    async def _commit(self, page: Page) -> None:
+        for sink in reversed(self.sinks):  # The rejects file comes last, as any sink may add to them.
+            await sink.commit(page)
+        checkpoint = self.run.checkpoint
+        page.counts.written += len(page.items)
+        page.counts.rejected += len(page.rejects)
+        page.counts.changed += len(page.changed)
+        checkpoint.counts.add(page.counts)
+        checkpoint.cursor = self.source.cursor(page.position)
+        checkpoint.progress = page.progress
+        checkpoint.verdicts += page.verdict
+        checkpoint.sink_states = {name: sink.state() for sink, name in self._names.items()}
+        if page.is_last and self.run.reason == "interrupted" and not self.source.drains:
+            self.run.reason = None  # Nothing was left to stop.
+
+    def sync(self) -> None:
+        for sink in self.opened:
+            sink.sync()
+
+    async def close(self, complete: bool) -> None:
+        async with AsyncExitStack() as stack:
+            while self.opened:
+                stack.push_async_callback(self.opened.pop().close, complete)

@@ -1,0 +1,1 @@
+"""Checks that look at the data before a job starts."""

@@ -1,0 +1,162 @@
+"""Two sets of items, kept on disk in the job's folder, and the differences between them."""
+
+import asyncio
+import sqlite3
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import msgspec
+import orjson
+
+from dynamop.engine.pipeline.page import Counts, Page
+from dynamop.engine.pipeline.parts import Pages, Sink, Source
+from dynamop.engine.pipeline.run import Run
+from dynamop.model.errors import DynamopError
+from dynamop.model.values import changed_names, fingerprint, split_attributes
+
+_PAGE_BYTES = 1_000_000
+_BY_KEY = """
+SELECT key, count(*) - count(DISTINCT side),
+    max(CASE side WHEN 0 THEN rowid END), max(CASE side WHEN 1 THEN rowid END)
+FROM item INDEXED BY by_key WHERE key > ? GROUP BY key ORDER BY key
+"""
+Pair = tuple[bytes, bytes | None, bytes | None, int]  # A key, its last item on each side, and how many more.
+
+
+class Comparison:
+    def __init__(self, key_names: tuple[str, ...]) -> None:
+        """Without key names an item is its own key, and so is either in both sets or in one."""
+        self.key_names = key_names
+        self._db: sqlite3.Connection | None = None
+
+    def open(self, path: Path) -> None:
+        if not self._db:
+            with _explained():
+                self.path, self._db = path, sqlite3.connect(path, check_same_thread=False)
+                self._db.execute("CREATE TABLE IF NOT EXISTS item (key BLOB, side INTEGER, json BLOB)")
+
+    def close(self) -> None:
+        if self._db:
+            self._db.close()
+
+    def key(self, item: bytes) -> bytes:
+        """Raises KeyError."""
+        values = split_attributes(item)
+        names = self.key_names or values
+        return fingerprint({name: msgspec.json.decode(values[name]) for name in names}, self.key_names)
+
+    def add(self, rows: list[tuple[bytes, int, bytes]]) -> None:
+        """A key's last row stands, so a page that is added again after a kill does no harm."""
+        assert self._db
+        with _explained(), self._db:
+            self._db.executemany("INSERT INTO item VALUES (?, ?, ?)", rows)
+
+    def pairs(self, after: bytes) -> Iterator[Pair]:
+        assert self._db
+        find = self._db.cursor().execute
+        with _explained():
+            self._db.execute("CREATE INDEX IF NOT EXISTS by_key ON item (key, side)")
+            for key, repeats, *rows in self._db.execute(_BY_KEY, (after,)):
+                a, b = (
+                    row and find("SELECT json FROM item WHERE rowid = ?", (row,)).fetchone()[0]
+                    for row in rows
+                )
+                yield key, a, b, repeats
+
+
+@contextmanager
+def _explained() -> Iterator[None]:
+    try:
+        yield
+    except sqlite3.OperationalError as error:
+        raise DynamopError(
+            "Cannot store the items to compare", str(error), "Free space in DYNAMOP_HOME and TMPDIR"
+        ) from error
+
+
+class SideSink(Sink):
+    """Stores one side. Its items are counted later, once for each key."""
+
+    def __init__(self, comparison: Comparison, side: int) -> None:
+        self._comparison, self._side = comparison, side
+
+    async def open(self, run: Run, saved: Any) -> None:
+        self._run = run
+        self._comparison.open(run.folder.path / "items.sqlite")
+
+    async def commit(self, page: Page) -> None:
+        rows, keyless = [], {}
+        for at, item in enumerate(page.items):
+            try:
+                rows.append((self._comparison.key(item), self._side, item))
+            except KeyError as error:
+                keyless[at] = f"it lacks the key {error.args[0]}"
+        await asyncio.to_thread(self._comparison.add, rows)
+        page.remove(keyless)
+        page.counts.read -= len(rows)
+        page.items, page.places = [], []
+
+    async def close(self, complete: bool) -> None:
+        if complete and self._run.reason is None:
+            self._comparison.path.unlink(missing_ok=True)
+
+
+class DifferenceSource(Source):
+    """An item for each difference: `diff`, `key`, the `attributes` that changed, `a` and `b`."""
+
+    def __init__(self, comparison: Comparison, cursor: str | None) -> None:
+        self._comparison, self.start = comparison, orjson.loads(cursor)["$after"] if cursor else ""
+
+    def cursor(self, position: str) -> str:
+        return f'{{"$after":"{position}"}}'
+
+    def close(self) -> None:
+        self._comparison.close()
+
+    async def pages(self, run: Run) -> Pages:
+        # After a kill, some pages were stored twice.
+        self._notes_repeats = bool(self._comparison.key_names) and not run.checkpoint.needs_recount
+        pairs, position = self._comparison.pairs(bytes.fromhex(self.start)), self.start
+        while True:
+            taking = asyncio.ensure_future(asyncio.to_thread(self._page, pairs, position))
+            try:
+                page = await asyncio.shield(taking)
+            finally:
+                await asyncio.wait([taking])  # The database must not be closed under its thread.
+            position, is_last = page.position, page.is_last
+            yield page
+            if is_last:
+                return
+
+    def _page(self, pairs: Iterator[Pair], position: str) -> Page:
+        page, size = Page([], [], position, (1.0,), Counts()), 0
+        for key, a, b, repeats in pairs:
+            if self._notes_repeats:
+                page.counts.note("had the key of another on the same side, and went uncompared", repeats)
+            page.counts.read += 1
+            page.position = key.hex()
+            if difference := a != b and self._difference(a, b, page.counts):
+                page.items.append(difference)
+                page.places.append(key)
+            else:
+                page.counts.skip("same")
+            if (size := size + len(a or b"") + len(b or b"")) > _PAGE_BYTES:
+                page.progress = (int.from_bytes(key[:4]) / 2**32,)
+                return page
+        page.is_last = True
+        return page
+
+    def _difference(self, a: bytes | None, b: bytes | None, counts: Counts) -> bytes | None:
+        sides = {side: orjson.loads(item) for side, item in (("a", a), ("b", b)) if item}
+        kind = "changed" if a and b else "missing" if a else "extra"
+        record: dict[str, Any] = {"diff": {"S": kind}}
+        if names := self._comparison.key_names:
+            record["key"] = {"M": {name: sides["a" if a else "b"][name] for name in names}}
+        if a and b:
+            if not (changed := changed_names(sides["a"], sides["b"])):
+                return None
+            record["attributes"] = {"L": [{"S": name} for name in changed]}
+        counts.note({"changed": "changed", "missing": "missing from B", "extra": "extra in B"}[kind])
+        return orjson.dumps(record | {side: {"M": item} for side, item in sides.items()})

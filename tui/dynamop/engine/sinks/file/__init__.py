@@ -1,0 +1,1 @@
+"""Sinks that write files, on disk or in S3."""

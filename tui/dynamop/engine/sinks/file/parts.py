@@ -1,0 +1,175 @@
+"""Writing a folder of parts: each is an ordinary output file, and a manifest follows the last."""
+
+import asyncio
+import copy
+import dataclasses
+import os
+import secrets
+import shutil
+import threading
+from typing import Any
+
+import msgspec
+from msgspec import Struct
+from msgspec.structs import replace
+
+from dynamop.engine.pipeline.page import Page
+from dynamop.engine.pipeline.parts import Pipeline, Sink, Source
+from dynamop.engine.pipeline.run import Run
+from dynamop.engine.planning.outputs import write_file
+from dynamop.engine.planning.plan import Plan
+from dynamop.engine.planning.stores import store_for
+from dynamop.engine.specs.command_line import short_path
+from dynamop.engine.specs.kinds import ExportSpec
+from dynamop.engine.storage.folder import JobFolder
+from dynamop.files.folders.parts import Part, measure
+from dynamop.files.folders.parts_folder import PartsFolder
+from dynamop.files.formats import output_format
+from dynamop.files.options import WriteOptions
+from dynamop.model.errors import os_errors
+
+PART_BYTES = 256_000_000  # Of typed JSON.
+_PART_ITEMS = 900_000  # With one more page, a sheet still holds them.
+
+
+class _PartsState(Struct):
+    token: str
+    parts: list[Part] = []
+    inner: Any = None  # The mark of the part that is being written.
+    name: str = ""
+    items: int = 0
+
+
+@dataclasses.dataclass
+class _OpenPart:
+    name: str
+    sink: Sink
+    items: int = 0
+    taken_items: int = 0  # With the pages that are not yet committed.
+    taken_bytes: int = 0
+
+
+def write_parts(plan: Plan, path: str, options: WriteOptions, key_names: tuple[str, ...]) -> str:
+    name = output_format(path.rstrip("/"), options)
+    ending = f".{'jsonl' if name == 'dynamodb' else name}{'.gz' if path.lower().endswith('.gz/') else ''}"
+    folder, spec = PartsFolder(store_for(plan, path), path, ending), plan.spec
+    sink, shown = PartsSink(plan, folder, replace(options, format=name), key_names), short_path(path)
+    if not plan.folder and (existing := folder.check(appends=spec.start_key is not None)):
+        if spec.start_key:
+            sink.earlier = existing.parts
+        else:
+            plan.warnings.append(f"{shown} exists. Its parts are kept until the new ones are all written.")
+    is_of_table = isinstance(spec, ExportSpec) and not (
+        spec.item_key or spec.start_key or spec.selection.index
+    )
+    if is_of_table and not plan.has_steps and name in ("jsonl", "json", "dynamodb"):
+        sink.unique_by = tuple(map(str, plan.tables[0].schema.primary.keys))
+    plan.pipeline.sinks.append(sink)
+    plan.facts.append(("Writes", f"{shown}, as parts of {name}"))
+    return os.path.basename(shown.rstrip("/")) + "/"
+
+
+class PartsSink(Sink):
+    state_name = "parts"
+    acts_only_on_commit = True
+
+    def __init__(
+        self, plan: Plan, folder: PartsFolder, options: WriteOptions, key_names: tuple[str, ...]
+    ) -> None:
+        self._plan, self.folder, self.options, self._key_names = plan, folder, options, key_names
+        self.earlier: list[Part] = []
+        self.unique_by: tuple[str, ...] = ()
+        self._open: list[_OpenPart] = []  # Pages are committed to the first and written to the last.
+        self._part_of: dict[int, _OpenPart] = {}
+        self._choosing = asyncio.Lock()
+        self._syncing = threading.Lock()  # A part is not closed while another thread syncs it.
+
+    async def open(self, run: Run, saved: Any) -> None:
+        self._run = run
+        self._saved = (
+            msgspec.convert(saved, _PartsState) if saved else _PartsState(secrets.token_hex(8), self.earlier)
+        )
+        self._sealed = list(self._saved.parts)
+        self._buffers = run.folder.path / f"spools-{self._saved.token}"
+        self._drafts = self.folder.drafts(self._saved.token)
+        await asyncio.to_thread(self._drafts.write, "begun", b"")
+        if self._saved.inner:
+            await self._begin(self._saved.inner)
+            self._open[0].items = self._open[0].taken_items = self._saved.items
+
+    async def _begin(self, saved: Any) -> None:
+        name = self._saved.name if saved else f"draft-{secrets.token_hex(8)}{self.folder.ending}"
+        spec = replace(self._plan.spec, start_key=None)
+        aside = dataclasses.replace(self._plan, spec=spec, pipeline=Pipeline(Source()), facts=[], warnings=[])
+        await asyncio.to_thread(write_file, aside, self._drafts.at(name), self.options, self._key_names)
+        sink = aside.pipeline.sinks[0]
+        run = copy.copy(self._run)
+        run.folder = JobFolder(self._buffers / name, None)
+        with os_errors(f"Cannot write {run.folder.path}"):
+            run.folder.path.mkdir(parents=True, exist_ok=True)
+        await sink.open(run, saved)
+        self._open.append(_OpenPart(name, sink))
+        sink.state()
+
+    async def write(self, page: Page) -> None:
+        if not page.items:
+            return
+        async with self._choosing:
+            last = self._open[-1] if self._open else None
+            if not last or last.taken_bytes >= PART_BYTES or last.taken_items >= _PART_ITEMS:
+                await self._begin(None)
+            part = self._part_of[id(page)] = self._open[-1]
+            part.taken_items += len(page.items)
+            part.taken_bytes += sum(map(len, page.items))
+        await part.sink.write(page)
+
+    async def commit(self, page: Page) -> None:
+        if part := self._part_of.pop(id(page), None):
+            if part is not self._open[0]:
+                await self._seal()
+                await asyncio.to_thread(self._free_buffers)
+            await part.sink.commit(page)
+            part.items += len(page.items)
+
+    async def _seal(self) -> None:
+        """It is closed as for a stop, since the checkpoint on disk may still stand inside it."""
+        async with self._choosing:
+            with self._syncing:
+                part = self._open.pop(0)
+            await part.sink.close(complete=False)
+            if part.items:
+                size, checksum = await asyncio.to_thread(
+                    measure, self._drafts.store, self._drafts.at(part.name)
+                )
+                self._sealed.append(Part(part.name, part.items, size, checksum))
+
+    def _free_buffers(self) -> None:
+        """Of the parts that the checkpoint on disk has passed."""
+        for saved in self._run.folder.checkpoint().sink_states.values():
+            if isinstance(saved, dict) and saved.get("token") == self._saved.token:
+                for name in {part["name"] for part in saved["parts"]}.intersection(os.listdir(self._buffers)):
+                    shutil.rmtree(self._buffers / name, ignore_errors=True)
+
+    def state(self) -> _PartsState:
+        saved = self._saved = _PartsState(self._saved.token, list(self._sealed))
+        for part in self._open[:1]:
+            saved.inner, saved.name, saved.items = part.sink.state(), part.name, part.items
+        return self._saved
+
+    def sync(self) -> None:
+        with self._syncing:
+            for part in self._open[:1]:
+                part.sink.sync()
+
+    async def close(self, complete: bool) -> None:
+        if not complete:
+            for part in self._open:
+                await part.sink.close(complete=False)
+            return
+        while self._open:
+            await self._seal()
+        saved, run = self._saved, self._run  # The checkpoint holds this very mark.
+        saved.parts, saved.inner = self._sealed, None
+        run.folder.save_checkpoint(msgspec.json.encode(run.checkpoint))  # Before any draft is moved.
+        shutil.rmtree(self._buffers, ignore_errors=True)
+        await asyncio.to_thread(self.folder.finish, saved.token, saved.parts, self.unique_by)

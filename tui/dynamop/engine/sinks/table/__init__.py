@@ -1,0 +1,1 @@
+"""Sinks that change a DynamoDB table, and the steps that they rely on after a kill."""

@@ -1,0 +1,71 @@
+"""Leaving out what the job itself wrote, which a resumed job or a Scan of the same table may meet."""
+
+import asyncio
+from collections.abc import Callable
+from contextlib import closing
+from typing import TYPE_CHECKING, Literal
+
+from dynamop.dynamo.table import Table
+from dynamop.dynamo.writing.rules import Write
+from dynamop.engine.pipeline.parts import Pages, Sink, Step
+from dynamop.engine.sinks.table.base import take_out
+from dynamop.engine.storage.folder import BACKUP
+from dynamop.engine.storage.history import History, Story
+from dynamop.model.changes import Left
+
+if TYPE_CHECKING:
+    from dynamop.engine.pipeline.run import Run
+
+OURS = Left("ours", is_rejected=False)
+
+
+class WithoutOwnWrites(Step):
+    """Every write is in the backup before it is sent, so none can be read that is not found there."""
+
+    def __init__(self, table: Table, outcome: Callable[[Story, bytes], Left | None]) -> None:
+        """`outcome` judges an item whose key the job has written. One that is OURS does not count as read."""
+        self._table, self._outcome = table, outcome
+
+    async def apply(self, pages: Pages, run: "Run") -> Pages:
+        backup = await run.backup(BACKUP, self._table.schema)
+        async for page in pages:
+            met = []
+            for at, item in enumerate(page.items):
+                key = self._table.keys.read(item)
+                if (story := backup.story(key)) and (outcome := self._outcome(story, item)):
+                    # Without a doubt the change was made, whatever has become of the item since.
+                    met.append(Write(key, item, item, at, outcome if backup.has_doubts else OURS))
+            take_out(page, met)
+            page.counts.read -= page.counts.skipped.pop(OURS.cause, 0)
+            yield page
+
+
+async def recount(run: "Run", table: Table, change: Literal["deleted", "replaced"]) -> None:
+    """What a killed run changed past its checkpoint is not met again, but its backup counts it."""
+    counts = run.checkpoint.counts
+    if run.reason or not run.checkpoint.needs_recount:
+        return
+    with closing(History(run.folder.backup_path, table.schema.primary.keys)) as history:
+        await asyncio.to_thread(history.catch_up)
+        deleted, _, replaced = history.totals()
+    uncounted = max(
+        0, (deleted if change == "deleted" else replaced) + counts.added - counts.written - counts.uncertain
+    )
+    # Given keys are read again, and those whose items the killed run deleted were taken for missing.
+    missing = counts.skipped.pop("missing", 0)
+    mistaken = min(missing, uncounted) if change == "deleted" else 0
+    counts.skip("missing", missing - mistaken)
+    counts.read += uncounted - mistaken
+    counts.written += uncounted
+
+
+class Recount(Sink):
+    def __init__(self, table: Table, change: Literal["deleted", "replaced"]) -> None:
+        self._table, self._change = table, change
+
+    async def open(self, run: "Run", saved: None) -> None:
+        self._run = run
+
+    async def close(self, complete: bool) -> None:
+        if complete:
+            await recount(self._run, self._table, self._change)

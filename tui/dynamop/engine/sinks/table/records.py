@@ -1,0 +1,131 @@
+"""Writing records to a table, with one sink for each answer to an item that is already there."""
+
+from collections.abc import Callable
+from contextlib import suppress
+
+import msgspec
+
+from dynamop.dynamo.table import Table
+from dynamop.dynamo.writing.rules import Write
+from dynamop.engine.pipeline.key_order import distinct_keys
+from dynamop.engine.pipeline.page import Page
+from dynamop.engine.pipeline.run import Run
+from dynamop.engine.sinks.table.base import UNCHANGED, TableSink, Wanted, take_out
+from dynamop.engine.storage.backup import Backup, Fingerprints
+from dynamop.engine.storage.folder import FINGERPRINTS
+from dynamop.files.folders.s3_export import DELETION
+from dynamop.model.changes import Left, Scope, same_bytes
+from dynamop.model.errors import BadItem
+from dynamop.model.keys import Key
+from dynamop.model.values import split_attributes
+
+TAKEN = Left("the table already has an item with this key")
+
+
+class RecordSink(TableSink):
+    expects_items = (
+        True  # Otherwise records are inserted without a look at the table, until one meets an item.
+    )
+
+    def keys(self, page: Page) -> list[Key]:
+        return distinct_keys(self.table, page, for_writing=True)
+
+    @property
+    def reads_first(self) -> bool:
+        """A failed insert is billed as a write, and a read costs a fifth of that."""
+        return self.expects_items or self.run.checkpoint.needs_recount
+
+    async def write(self, page: Page) -> None:
+        keys = self.keys(page)
+        async with self.order.turn(keys):
+            writes = self.decide(page, keys, await self.table.get_many(keys) if self.reads_first else {})
+            await self.apply(page, writes)
+        self.count(page, writes)
+        take_out(page, writes)
+
+    async def answer(self, page: Page, write: Write, current: bytes | None) -> Wanted:
+        self.expects_items = True
+        return await super().answer(page, write, current)
+
+    def count(self, page: Page, writes: list[Write]) -> None:
+        pass
+
+
+class ReplaceSink(RecordSink):
+    objection: Callable[[bytes], str | None] | None = None  # Why an item must not be replaced.
+
+    def __init__(self, table: Table, backed_up: bool) -> None:
+        super().__init__(table, backed_up)
+        self.scope = self.scope if backed_up else None
+
+    @property
+    def reads_first(self) -> bool:
+        return super().reads_first and bool(self.scope or self.objection)
+
+    def wanted(self, page: Page, at: int, key: Key, current: bytes | None) -> Wanted:
+        if current and self.objection and (cause := self.objection(current)):
+            return Left(cause)
+        return page.items[at]
+
+    def count(self, page: Page, writes: list[Write]) -> None:
+        replaced = sum([1 for write in writes if write.old and write.new and not write.left])
+        page.counts.note("replaced what the table held", replaced)
+
+
+class IncrementalSink(ReplaceSink):
+    """For AWS's incremental export, some of whose records are deletions."""
+
+    reads_first = True
+
+    def wanted(self, page: Page, at: int, key: Key, current: bytes | None) -> Wanted:
+        if page.items[at].startswith(DELETION):
+            return None if current else Left("missing", is_rejected=False)
+        return page.items[at]
+
+    def count(self, page: Page, writes: list[Write]) -> None:
+        page.counts.note("were deletions", sum(not (write.new or write.left) for write in writes))
+        super().count(page, writes)
+
+
+class AddSink(RecordSink):
+    """Leaves an item that is there, unless this job wrote it: the last record still wins."""
+
+    def __init__(self, table: Table, if_exists: Left, backed_up: bool = True) -> None:
+        super().__init__(table, backed_up)
+        self._if_exists = if_exists
+
+    async def open_backup(self, run: Run) -> Backup:
+        return await super().open_backup(run) or await run.backup(
+            FINGERPRINTS, self.table.schema, Fingerprints
+        )
+
+    def wanted(self, page: Page, at: int, key: Key, current: bytes | None) -> Wanted:
+        is_free = current is None or (self.backup and self.backup.has_written(key, current))
+        return page.items[at] if is_free else self._if_exists
+
+
+class MergeSink(RecordSink):
+    """Sets each record's attributes on the item with its key, or adds the item."""
+
+    scope = Scope(is_whole=False)
+
+    def keys(self, page: Page) -> list[Key]:
+        """A key's records become one, so that the result is the same wherever a page ends."""
+        records, keys = page.items, super().keys(page)
+        if len(keys) < len(records):
+            folded: dict[Key, bytes] = {}
+            for record in records:
+                with suppress(BadItem):  # Already rejected.
+                    key = self.table.keys.checked(record)
+                    self.table.keys.check_index_keys(record)
+                    folded[key] = _merged(folded.get(key), record)
+            page.items = list(map(folded.__getitem__, keys))
+        return keys
+
+    def wanted(self, page: Page, at: int, key: Key, current: bytes | None) -> Wanted:
+        merged = _merged(current, page.items[at])
+        return UNCHANGED if same_bytes(current, merged) else merged
+
+
+def _merged(old: bytes | None, record: bytes) -> bytes:
+    return msgspec.json.encode(split_attributes(old) | split_attributes(record)) if old else record

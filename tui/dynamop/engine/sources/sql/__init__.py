@@ -1,0 +1,1 @@
+"""Sources that are the result of a query."""

@@ -1,0 +1,147 @@
+"""The sources of --sql, each made into a view that DuckDB can read."""
+
+import asyncio
+from collections import deque
+from collections.abc import Awaitable, Callable
+from contextlib import aclosing
+from functools import partial
+from typing import TYPE_CHECKING, Any
+
+import msgspec
+import orjson
+
+from dynamop.dynamo.pacing import Bucket
+from dynamop.engine.databases.duck import Duck, parquet_scan, write_parquet
+from dynamop.engine.pipeline.page import Counts, Page
+from dynamop.engine.pipeline.parts import Pages, Source
+from dynamop.engine.pipeline.process import release_freed_memory
+from dynamop.engine.pipeline.row_buffer import RowBuffer, buffered
+from dynamop.engine.sources.sql.results import SavedSource
+from dynamop.engine.sources.wrapped import WrappedSource
+from dynamop.files.tabular.arrow_files import convert, is_parquet
+from dynamop.files.tabular.column_stats import ColumnStats, Tally
+from dynamop.model.errors import DynamopError
+from dynamop.model.rate import parse_rate
+
+if TYPE_CHECKING:
+    from dynamop.engine.pipeline.run import Run
+
+
+class _Cursor(msgspec.Struct):
+    buffered: int = msgspec.field(name="spooled")
+    at: msgspec.Raw
+
+
+def inner_cursor(cursor: str | None) -> tuple[int, str | None]:
+    """The size of an input's buffer, and its source's own cursor."""
+    parsed = cursor and msgspec.json.decode(cursor, type=_Cursor)
+    return (parsed.buffered, bytes(parsed.at).decode()) if parsed else (0, None)
+
+
+class SqlInput(WrappedSource):
+    """Its pages carry only a position and rejects: what a job counts as read is the query's rows."""
+
+    def __init__(
+        self,
+        source: Source,
+        alias: str,
+        number: int,
+        buffered: int,
+        keys: tuple[str, ...],
+        sample: Callable[[], Awaitable[list[bytes]]],
+    ) -> None:
+        """`sample` gives items from outside the selection."""
+        super().__init__(source)
+        self.alias, self.start, self._number, self._keys = alias, (buffered, source.start), number, keys
+        self._file = source if isinstance(source, SavedSource) and not source.as_items else None
+        self._buffer: RowBuffer | None = None
+        self._sample = sample
+        self.column_names: Callable[[], list[str]] = list  # A query's, whatever its rows hold.
+        self._unseen: ColumnStats = {}
+
+    def cursor(self, position: tuple[int, Any]) -> str:
+        at = orjson.Fragment(self.source.cursor(position[1]))
+        return orjson.dumps({"spooled": position[0], "at": at}).decode()
+
+    def buffer_path(self, run: "Run") -> str:
+        return str(run.folder.path / f"spool-input-{self._number}")
+
+    async def pages(self, run: "Run") -> Pages:
+        if self._file:
+            return
+        buffer = self._buffer = RowBuffer(self.buffer_path(run), run.workers, self._keys)
+        await buffer.open(self.start[0])
+        pace = Bucket()
+        encoding: deque[tuple[Page, asyncio.Task[tuple[bytes, ColumnStats]]]] = deque()
+        try:
+            async with aclosing(self.source.pages(run)) as pages:
+                async for page in pages:
+                    rate = parse_rate(run.checkpoint.rate or "max")
+                    pace.rate = rate.amount if rate.unit == "" else None
+                    await pace.take(len(page.items))
+                    encoding.append((page, asyncio.create_task(buffer.encode(page.items))))
+                    while len(encoding) > (0 if pace.rate else run.workers.count):
+                        yield await self._buffered(buffer, *encoding.popleft())
+            while encoding:
+                yield await self._buffered(buffer, *encoding.popleft())
+        finally:
+            for _, task in encoding:
+                task.cancel()
+
+    async def _buffered(
+        self, buffer: RowBuffer, page: Page, encoded: Awaitable[tuple[bytes, ColumnStats]]
+    ) -> Page:
+        buffer.add(len(page.items), *await encoded)
+        await asyncio.to_thread(buffer.sync)
+        counts = Counts(read=len(page.rejects), scanned=page.counts.scanned, notes=page.counts.notes)
+        counts.note(f"of {self.alias} went into the query", len(page.items))
+        return Page([], [], (buffer.size, page.position), page.progress, counts, rejects=page.rejects)
+
+    async def finish(self, run: "Run") -> None:
+        self._parquet = f"{self.buffer_path(run)}.parquet"
+        if self.is_empty:
+            run.checkpoint.counts.notes[f"of {self.alias} went into the query"] = 0
+        if self._file:
+            await self._file.make(run)
+        elif self._buffer is None:  # An earlier run read it.
+            self._buffer = RowBuffer(self.buffer_path(run), run.workers, self._keys)
+            await self._buffer.open(None)
+
+    @property
+    def is_empty(self) -> bool:
+        return bool(self._buffer and not self._buffer.rows)
+
+    async def widen(self) -> bool:
+        """Add empty columns for attributes that only other items of the source have, if there are any."""
+        if self._buffer:
+            known = {name.lower() for name, tally in self._buffer.stats.items() if tally.kind != "NULL"}
+            for name, tally in buffered(await self._sample())[1].items():
+                if name.lower() not in known and name.isprintable():
+                    known.add(name.lower())
+                    self._unseen[name] = tally
+        return bool(self._unseen)
+
+    def view(self, duck: Duck) -> str:
+        """Blocks."""
+        if self._file:
+            path = self._file.path
+            if not is_parquet(path):
+                convert(path, path := self._parquet, to_parquet=True)
+            return f"SELECT {self._file.select} FROM {parquet_scan(path)}"
+
+        assert self._buffer
+        release_freed_memory()
+        columns = list((dict(self._buffer.columns(self.column_names())) | self._unseen).items())
+        columns = columns or [("item", Tally("NULL"))]
+        try:
+            duck.check_names(name for name, _ in columns)
+        except DynamopError as error:
+            error.next_step = f"Export {self.alias} with --rename first, and query that file"
+            raise
+        select = write_parquet(
+            self._parquet,
+            columns,
+            partial(self._buffer.rendered, duck.check_not_stopped),
+            leaves_untyped=True,
+        )
+        return f"SELECT {select} FROM {parquet_scan(self._parquet)}"

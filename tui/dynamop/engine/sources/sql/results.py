@@ -1,0 +1,130 @@
+"""A query's result. It is first saved whole in the job's folder, so a resumed job reads the same rows."""
+
+import asyncio
+import os
+from contextlib import aclosing
+from functools import partial
+from typing import TYPE_CHECKING
+
+from dynamop.engine.databases.base import Database, Query
+from dynamop.engine.pipeline.page import Counts, Page
+from dynamop.engine.pipeline.parts import Pages
+from dynamop.engine.sources.records import RecordPosition, RecordSource
+from dynamop.files.io.stores import DISK
+from dynamop.files.records import Reader
+from dynamop.model.errors import DynamopError, os_errors
+from dynamop.model.tasks import interruptible
+
+if TYPE_CHECKING:
+    from dynamop.engine.databases.duck import Duck
+    from dynamop.engine.pipeline.run import Run
+    from dynamop.engine.sources.sql.inputs import SqlInput
+    from dynamop.files.tabular.columns import ColumnTyping
+
+
+class SavedSource(RecordSource):
+    """Rows in a file, which may be there only once the job runs."""
+
+    path = ""
+    select = "*"
+    as_items = True  # Otherwise the rows are only counted, and whoever wants them reads `path`.
+
+    def __init__(self, cursor: str | None) -> None:
+        super().__init__(Reader(), cursor)
+        self.can_resume = True
+
+    async def make(self, run: "Run") -> None:
+        pass
+
+    def open_reader(self) -> Reader:
+        raise NotImplementedError
+
+    async def pages(self, run: "Run") -> Pages:
+        await self.make(run)
+        if not self.as_items:
+            from dynamop.files.tabular.arrow_files import count_rows
+
+            rows = await asyncio.to_thread(count_rows, self.path)
+            new = rows - self.start.record
+            yield Page([], [], RecordPosition(rows), (1.0,), Counts(read=new, written=new), is_last=True)
+            return
+        self.reader = await asyncio.to_thread(self.open_reader)
+        async with aclosing(super().pages(run)) as pages:
+            async for page in pages:
+                yield page
+
+
+class ColumnarFile(SavedSource):
+    as_items = False
+
+    def __init__(self, path: str, cursor: str | None, select: str = "*") -> None:
+        """`select` is the list that gives its columns their types in SQL."""
+        super().__init__(cursor)
+        self.path, self.select = path, select
+
+
+class QuerySource(SavedSource):
+    draft: str | None = None  # An output's own file, to write in place of one in the job's folder.
+
+    def __init__(
+        self, database: Database, query: Query, name: str, cursor: str | None, most: int | None
+    ) -> None:
+        """With `most`, only so many rows are asked for, and there is nothing to resume."""
+        super().__init__(cursor)
+        self.database, self.query, self.name, self.most = database, query, name, most
+        self.can_resume = most is None
+
+    def column_names(self) -> list[str]:
+        return [column.name for column in self.reader.columns]
+
+    def save(self, path: str, scratch: str) -> None:
+        raise NotImplementedError
+
+    async def before_saving(self, run: "Run") -> None:
+        pass
+
+    async def make(self, run: "Run") -> None:
+        saved = str(run.folder.path / f"spool-result-{self.name}")
+        self.path, draft = self.draft or saved, self.draft or f"{saved}.part"
+        if self.draft or not os.path.exists(saved):
+            await self.before_saving(run)
+            with os_errors(f"Cannot write {self.path}"):
+                await interruptible(partial(self.save, draft, saved), self.database.interrupt)
+                await asyncio.to_thread(DISK.put, draft, self.path)
+
+
+class DuckQuery(QuerySource):
+    database: "Duck"
+    typing: "ColumnTyping"
+    inputs: tuple["SqlInput", ...] = ()
+
+    async def make(self, run: "Run") -> None:
+        """A query may name an attribute that none of the selected items has, as when nothing is new."""
+        try:
+            return await super().make(run)
+        except DynamopError as error:
+            if not error.cause.startswith("Binder Error"):
+                raise
+            if not any([await each.widen() for each in self.inputs]):
+                for each in (each for each in self.inputs if each.is_empty):
+                    error.next_step = f"{each.alias} has no items, so its columns are not known"
+                raise
+        return await super().make(run)
+
+    async def before_saving(self, run: "Run") -> None:
+        for each in self.inputs:
+            await each.finish(run)
+
+    def save(self, path: str, scratch: str) -> None:
+        views = {each.alias: each.view(self.database) for each in self.inputs}
+        self.database.save_result(self.query, views, self.most, path, scratch)
+
+    def open_reader(self) -> Reader:
+        from dynamop.files.io.input import Input
+        from dynamop.files.tabular.arrow_reader import ArrowReader
+
+        source = Input(self.path)
+        source.name = "the query's result"
+        reader = ArrowReader(source, self.typing, is_parquet=True)
+        reader.check()
+        return reader

@@ -1,0 +1,75 @@
+"""What the text after -i or -o names."""
+
+import os
+import re
+from dataclasses import dataclass, field
+
+from dynamop.engine.specs.passwords import REFERENCE, expanded, hidden
+from dynamop.files.formats import INPUT_FORMATS
+from dynamop.files.io.paths import full_path
+from dynamop.model.errors import UsageError
+from dynamop.model.text import did_you_mean
+
+_DATABASES = {
+    "sqlite": ("sqlite",),
+    "duck": ("duck", "duckdb"),
+    "pg": ("pg", "postgres", "postgresql"),
+    "mssql": ("mssql", "sqlserver"),
+    "ora": ("ora", "oracle"),
+}
+_KINDS = {prefix: kind for kind, prefixes in _DATABASES.items() for prefix in prefixes}
+_KINDS |= {kind: kind for kind in ("dynamodb", "generate", "null", "checksum")}
+_BY_ENDING = {".duckdb": "duck", ".db": "sqlite", ".sqlite": "sqlite", ".sqlite3": "sqlite"}
+_file_in_pairs = re.compile(r"(?:^|;)\s*(?:data ?source|filename)\s*=\s*([^;]*)", re.IGNORECASE).search
+MEMORY = ":memory:"
+
+
+@dataclass(frozen=True)
+class Address:
+    kind: str  # file, url, or one of _KINDS' values.
+    rest: str = field(repr=False)  # A full path, a table's name, or a connection string with its secrets.
+    format: str | None = None
+
+    @property
+    def is_database(self) -> bool:
+        return self.kind in (*_DATABASES, "url")
+
+
+def _with_start_expanded(text: str) -> str:
+    """Enough to tell its kind. A later reference may be a password, which is expanded only once parsed."""
+    start = REFERENCE.match(text)
+    return expanded(start[0]) + text[start.end() :] if start else text
+
+
+def parse_address(text: str, folder: str) -> Address:
+    """Relative paths start at `folder`."""
+    text = _with_start_expanded(text)
+    prefix, colon, rest = text.partition(":")
+    prefix = prefix.lower() if colon else ""
+    kind = _KINDS.get(prefix)
+    is_url = rest.startswith("//") and prefix != "s3" and re.fullmatch(r"[\w+]+", prefix)
+    if is_url and prefix.partition("+")[0] in ("sqlite", "duckdb"):
+        kind, rest = _KINDS[prefix.partition("+")[0]], rest[2:].removeprefix("/")
+    elif is_url and kind != "dynamodb":
+        return Address("url", text)
+    if kind in ("pg", "mssql", "ora"):
+        return Address(kind, _with_start_expanded(rest).removeprefix(f"{kind}:"))
+    if kind in ("sqlite", "duck"):
+        rest = expanded(rest)
+        path = match[1].strip().strip("'\"") if (match := _file_in_pairs(rest)) else rest
+        is_memory = path in ("", MEMORY) or (kind == "duck" and path == "memory")
+        return Address(kind, MEMORY if is_memory else full_path(path, folder))
+    if kind:
+        return Address(kind, expanded(rest.removeprefix("//")))
+    if hidden(text) != text or re.match(r"(?i)(?:\w+:)?(?:host|server|data source)=.*;", text):
+        cause = "it looks like a connection string, but does not say of which database"
+        raise UsageError(f"Cannot open {hidden(text)}", cause, "Start it with pg:, mssql:, ora: or sqlite:")
+    if prefix in INPUT_FORMATS:
+        return Address("file", full_path(expanded(rest) or "-", folder), prefix)
+    path = full_path(expanded(text), folder)
+    if prefix.isalpha() and not (rest.startswith("//") or os.path.exists(path)):
+        next_step = did_you_mean(
+            prefix, [*_KINDS, *INPUT_FORMATS], "For a file of that name, start it with ./"
+        )
+        raise UsageError(f"Cannot open {text}", f"{prefix}: is no kind of source or output", next_step)
+    return Address(_BY_ENDING.get(os.path.splitext(path)[1].lower(), "file"), path)

@@ -1,0 +1,1 @@
+"""Hiding values, and checking that they stay hidden."""

@@ -1,0 +1,71 @@
+"""Noticing that an anonymised value is still in its item, as in a key such as EMAIL#ann@example.com."""
+
+import re
+from collections.abc import Iterator
+
+import orjson
+
+from dynamop.engine.specs.command_line import shell_word
+from dynamop.engine.steps.paths import Path, path_text
+from dynamop.model.errors import UsageError
+from dynamop.model.values import Value
+
+SHORTEST = 6  # A shorter value turns up in other text by chance.
+_UNMISTAKABLE = 10  # One as long as this is itself, even inside a longer word.
+
+Originals = dict[str, str]  # Each replaced text, in lower case, and the step that replaced it.
+
+
+def texts_in(value: Value) -> list[str]:
+    ((kind, body),) = value.items()
+    if kind in ("S", "N"):
+        return [body.lower()]
+    if kind in ("M", "L"):
+        return [text for child in (body.values() if kind == "M" else body) for text in texts_in(child)]
+    return [member.lower() for member in body] if kind in ("SS", "NS") else []
+
+
+def _pattern(text: str) -> re.Pattern[str]:
+    """`100234` is not in `1002345`, nor `Martin` in `Martinique`."""
+    before, after = (r"\d" if char.isdigit() else r"[^\W\d_]" for char in (text[0], text[-1]))
+    return re.compile(f"(?<!{before}){re.escape(text)}(?!{after})")
+
+
+def _holds(string: str, text: str) -> bool:
+    string = string.lower()
+    return text in string and (len(text) >= _UNMISTAKABLE or bool(_pattern(text).search(string)))
+
+
+def _holders(value: Value, text: str, path: Path) -> Iterator[Path]:
+    ((kind, body),) = value.items()
+    if kind == "M":
+        for name, child in body.items():
+            yield from [path] if path and _holds(name, text) else _holders(child, text, (*path, name))
+    elif kind == "L":
+        for child in body:
+            yield from _holders(child, text, path)
+    elif kind in ("S", "SS") and any(_holds(string, text) for string in ([body] if kind == "S" else body)):
+        yield path
+
+
+def check_no_leak(item: bytes, originals: Originals, revealed: list[Path]) -> None:
+    whole = item.decode().lower()
+    leaks = {
+        path: step
+        for text, step in originals.items()
+        if orjson.dumps(text)[1:-1].decode() in whole
+        for path in _holders({"M": orjson.loads(item)}, text, ())
+        if not any(path[: len(meant)] == meant for meant in revealed)
+    }
+    if leaks:
+        names = [path_text(tuple(map(_quoted, path))) for path in leaks]
+        listed = shell_word(",".join(names))
+        raise UsageError(
+            "Will not write an item that is only partly anonymised",
+            f"what {' and '.join(dict.fromkeys(leaks.values()))} hides is still in {', '.join(names)}",
+            f"Add --hash {listed} or --remove {listed}. If that is meant, add --reveal {listed}",
+        )
+
+
+def _quoted(name: object) -> str:
+    return "`{}`".format(str(name).replace("`", "``")) if re.search(r"[.,\[\]`]", str(name)) else str(name)

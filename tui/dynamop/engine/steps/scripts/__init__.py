@@ -1,0 +1,1 @@
+"""Running users' JavaScript and Python on each item."""

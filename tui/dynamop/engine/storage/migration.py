@@ -1,0 +1,47 @@
+"""Job folders of earlier formats, read as the current one. Nothing else knows of those formats."""
+
+import os
+from pathlib import Path
+from typing import Any
+
+from dynamop.engine.pipeline.parts import numbered
+from dynamop.engine.storage.backup import fingerprinted
+from dynamop.engine.storage.history import Line
+from dynamop.engine.storage.journal import change
+
+
+def _state_name(saved: Any, command: str) -> str:
+    """Format 1 kept each sink's state by its position, but the state's shape tells whose it is."""
+    if isinstance(saved, dict):
+        return "cluster" if "shares" in saved else "parts" if "token" in saved else "file"
+    if isinstance(saved, list):
+        return "increment" if command == "pipe" else "columns"
+    return "checksum" if isinstance(saved, str) else "database"
+
+
+def upgrade_checkpoint(checkpoint: dict[str, Any], command: str) -> None:
+    if isinstance(marks := checkpoint.pop("marks", None), list):
+        states = [saved for saved in marks if saved is not None]
+        names = [_state_name(saved, command) for saved in states]
+        if names[:1] == ["database"]:  # The rejects file came first, and its state is a size too.
+            names[0] = "rejects"
+        if names[:1] == ["cluster"]:
+            states[0]["list_sizes"] = {"rejects": states[0].pop("rejects_size", 0)}
+        checkpoint["sink_states"] = dict(zip(numbered(names), states, strict=True))
+
+
+def upgrade_record(record: dict[str, Any]) -> None:
+    if "subjects" in record:
+        record["identities"] = record.pop("subjects")
+
+
+def fingerprint_backup(whole: Path, fingerprints: Path, key_names: tuple[str, ...]) -> None:
+    """With --no-backup, format 1 still kept whole items, to know its own writes."""
+    with whole.open("rb") as lines, fingerprints.open("wb") as file:
+        for text in (text for text in lines if text.endswith(b"\n")):
+            line = Line.parse(text)
+            sides = (item and fingerprinted(item, key_names) for item in (line.old, line.new))
+            file.write(text if line.void else change(*sides))
+        file.flush()
+        os.fsync(file.fileno())
+    whole.unlink()

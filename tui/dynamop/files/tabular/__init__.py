@@ -1,0 +1,1 @@
+"""Formats with columns: CSV, xlsx, Parquet and Arrow."""

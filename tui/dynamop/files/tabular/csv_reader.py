@@ -1,0 +1,150 @@
+"""CSV and TSV as people save them."""
+
+import csv
+import itertools
+from collections.abc import Iterator
+from contextlib import suppress
+from typing import Any
+
+from dynamop.files.io.input import Input
+from dynamop.files.records import MAX_RECORD_BYTES
+from dynamop.files.tabular.columns import ColumnTyping
+from dynamop.files.tabular.grid import ROWS_SEARCHED, BrokenRow, GridReader, Row, Rows, cells_of, find_header
+from dynamop.model.errors import UsageError
+
+MAX_CELL_CHARACTERS = 4_000_000  # Holds any legal value, however it is escaped.
+_DELIMITERS = ",;\t|"
+_QUOTE = ord('"')
+_BATCH_ROWS, _BATCH_BYTES = 4000, 1 << 20
+
+
+def _is_quoted_throughout(line: bytes, between: bytes) -> bool:
+    """As PowerShell and many databases write it, and with no quote inside a cell."""
+    inner = line[1:-1]
+    return len(line) > 1 and line[0] == line[-1] == _QUOTE and _QUOTE not in inner.replace(between, b"")
+
+
+class CsvReader(GridReader):
+    def __init__(self, source: Input, typing: ColumnTyping, is_tsv: bool) -> None:
+        super().__init__(source, typing)
+        asked = typing.options.delimiter
+        asked = "\t" if asked in ("\\t", "tab") else asked
+        if asked and (len(asked) != 1 or asked in '"\r\n'):
+            raise UsageError("Cannot use that delimiter", "it must be one character", "Try ';' or tab")
+        self._asked, self._is_tsv = asked, is_tsv
+        csv.field_size_limit(max(csv.field_size_limit(), MAX_CELL_CHARACTERS))
+
+    def check(self) -> None:
+        try:
+            super().check()
+        except UnicodeError:
+            self.input.check_text(self._typing.options.encoding)  # It names the line and the flag.
+            raise
+
+    def prepare(self) -> None:
+        head = list(map(bytes.decode, next(self._blocks(), [])))
+        if "\0\0\0" in "".join(head[:1]):
+            raise self.input.error("it is not text", "Give a CSV file, or name its encoding with --encoding")
+        if "".join(head[:2]).lstrip().replace("\n", "").replace(" ", "").startswith(('{"', "[{", "<?xml")):
+            raise self.input.error("it holds JSON or XML, not CSV", "Name its format with --input-format")
+        # Of equals, max takes the first. csv.Sniffer knows nothing of title rows or keys.
+        has_tabs = self._is_tsv and any("\t" in line for line in head[:ROWS_SEARCHED])
+        candidates = self._asked or ("\t" if has_tabs else _DELIMITERS)
+        delimiter = max(candidates, key=lambda candidate: self._fit(head, candidate))
+        first = self._first_rows(head, delimiter)
+        header = first[find_header(first, self._typing)[0]][1] if first else []
+        is_spaced = len(header) > 1 and all(cell.startswith(" ") for cell in header[1:])
+        self._dialect = csv.reader((), delimiter=delimiter, skipinitialspace=is_spaced, strict=True).dialect
+        self._typing.delimiter = delimiter
+
+    @staticmethod
+    def _first_rows(head: list[str], delimiter: str) -> list[Row]:
+        rows: list[Row] = []
+        reader, line = csv.reader(head, delimiter=delimiter), 1
+        with suppress(csv.Error):
+            for cells in itertools.islice(reader, 2 * ROWS_SEARCHED):
+                if "".join(cells).strip():
+                    rows.append((line, cells))
+                line = reader.line_num + 1
+        return rows
+
+    def _fit(self, head: list[str], delimiter: str) -> tuple[bool, bool, bool, int, int]:
+        rows = self._first_rows(head, delimiter)
+        at, has_keys = find_header(rows, self._typing)
+        if at < 0:
+            return False, False, False, 0, 0
+        width = len(rows[at][1])
+        is_even = sum(len(cells) == width for _, cells in rows[at:]) > 0.7 * len(rows[at:])
+        return has_keys, width > 1, is_even, -at, width
+
+    def _blocks(self) -> Iterator[list[bytes]]:
+        """Whole lines, whatever ends them."""
+        rest, line = b"", 1
+        for chunk in self.input.utf8(self._typing.options.encoding):
+            if len(rest) > MAX_RECORD_BYTES:
+                cause = f"line {line:,} is over {MAX_RECORD_BYTES:,} bytes long"
+                raise self.input.error(cause, "Check that it is a CSV file")
+            if b"\n" not in chunk and b"\r" not in chunk:
+                rest += chunk
+                continue
+            lines = (rest + chunk).splitlines(keepends=True)
+            rest = b"" if lines[-1].endswith(b"\n") else lines.pop()
+            line += len(lines)
+            if lines:
+                yield lines
+        if rest:
+            yield rest.splitlines(keepends=True)
+
+    def rows(self) -> Iterator[Rows]:
+        """A line that needs no parser is left whole, to be split by whichever process needs its cells."""
+        line = size = 0
+
+        def blocks() -> Iterator[list[bytes]]:
+            nonlocal size
+            for block in self._blocks():
+                size += sum(map(len, block))
+                if size > 2 * MAX_RECORD_BYTES:
+                    cause = f"the row on line {line:,} is over {MAX_RECORD_BYTES:,} bytes long"
+                    raise self.input.error(cause, "Check its quotes")
+                yield block
+
+        texts = itertools.chain.from_iterable(blocks())
+        delimiter, is_spaced = self._dialect.delimiter, self._dialect.skipinitialspace
+        between_quoted = f'"{delimiter}"'.encode()
+        lines: list[int] = []
+        rows: list[Any] = []
+        row: Any
+        for text in texts:
+            row, line, taken = text.rstrip(b"\r\n"), line + 1, 1
+            needs_parser = _QUOTE in row and not _is_quoted_throughout(row, between_quoted)
+            if needs_parser or is_spaced or len(row) > MAX_CELL_CHARACTERS:
+                row, taken = self._parsed(text, texts, line)
+            is_filled = text[:1].isalnum() or text[1:2].isalnum() or type(row) is BrokenRow
+            if is_filled or "".join(cells_of(delimiter, row)).strip():
+                lines.append(line)
+                rows.append(row)
+            line += taken - 1
+            if len(rows) >= _BATCH_ROWS or size > _BATCH_BYTES:
+                yield lines, rows, self.input.fraction
+                lines, rows, size = [], [], 0
+        yield lines, rows, self.input.fraction
+
+    def _parsed(self, text: bytes, later: Iterator[bytes], line: int) -> tuple[list[str] | BrokenRow, int]:
+        """The row that starts with this text, and how many lines it takes."""
+        reader = csv.reader(map(bytes.decode, itertools.chain((text,), later)), self._dialect)
+        try:
+            return next(reader), reader.line_num
+        except csv.Error as error:
+            if reader.line_num > 1:  # Nobody can tell where the next row starts.
+                cause = f"a quote that opens on line {line:,} is not closed where its cell ends"
+                raise self.input.error(cause, 'Close it, and write a quote in a cell as ""') from None
+            return self._mended(text.decode().rstrip("\r\n"), error), 1
+
+    def _mended(self, text: str, error: csv.Error) -> list[str] | BrokenRow:
+        if "field limit" in str(error):
+            return BrokenRow(f"a cell is over {MAX_CELL_CHARACTERS:,} characters long")
+        if self._dialect.delimiter == "\t" and text.count('"') % 2 == 0:
+            return text.split("\t")  # Many programs never quote TSV.
+        row = BrokenRow('a quoted cell does not end at its closing quote; write a quote in a cell as ""')
+        row.text = text
+        return row

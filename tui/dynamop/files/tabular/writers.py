@@ -1,0 +1,171 @@
+"""Writing the formats that have columns, once the columns are known."""
+
+import base64
+import csv
+import io
+import os
+import re
+from collections.abc import Callable
+from functools import partial
+from typing import Any, BinaryIO
+
+from dynamop.files.json.writer import zipped
+from dynamop.files.tabular.arrow_files import TYPE_KEY, load_arrow
+from dynamop.files.tabular.cells import needs_guard, needs_guard_when_raw
+from dynamop.files.tabular.column_stats import Columns, Tally, column_values, header_of, without_exponent
+from dynamop.model.errors import import_extra
+
+EXTRAS = {"xlsx": ("xlsxwriter", "xlsx"), "parquet": ("pyarrow", "parquet"), "arrow": ("pyarrow", "parquet")}
+_ROW_GROUP_BYTES = 16_000_000
+_EXACT_IN_EXCEL = 15  # Digits.
+_needs_respelling = re.compile(r"[eE]|\.[0-9]*0,").search
+
+
+class Writer:
+    # Lines of the buffer as something for `write`. It may be pickled and run in another process.
+    render: Callable[[list[bytes]], Any]
+
+    def write(self, rendered: Any) -> None:
+        raise NotImplementedError
+
+    def close(self) -> None:
+        pass
+
+
+def _cells(columns: Columns, is_raw: bool, lines: list[bytes]) -> list[list[Any]]:
+    kinds = [(name, "JSON" if tally.kind in ("SS", "BOOL") else tally.kind) for name, tally in columns]
+    values = column_values(lines, kinds)
+    guards = needs_guard_when_raw if is_raw else needs_guard
+    for at, (_, tally) in enumerate(columns):
+        if tally.kind == "B" or (tally.kind == "S" and tally.needs_type):
+            values[at] = [f"'{text}" if text is not None and guards(text) else text for text in values[at]]
+    return values
+
+
+def _csv_bytes(rows: Any, is_zipped: bool, **dialect: Any) -> bytes:
+    text = io.StringIO()
+    csv.writer(text, **dialect).writerows(rows)
+    return zipped(text.getvalue().encode()) if is_zipped else text.getvalue().encode()
+
+
+def _csv_page(columns: Columns, is_raw: bool, encode: Callable[[Any], bytes], lines: list[bytes]) -> bytes:
+    return encode(zip(*_cells(columns, is_raw, lines), strict=True))
+
+
+class CsvWriter(Writer):
+    def __init__(
+        self, file: BinaryIO, columns: Columns, delimiter: str, is_raw: bool, is_zipped: bool
+    ) -> None:
+        self._file = file
+        # Quotes keep a reader from taking a semicolon in the header, or in a lone column, for the delimiter.
+        quoting = csv.QUOTE_ALL if len(columns) == 1 else csv.QUOTE_MINIMAL
+        encode = partial(_csv_bytes, is_zipped=is_zipped, delimiter=delimiter, quoting=quoting)
+        self.render = partial(_csv_page, columns, is_raw, encode)
+        if header := [header_of(*column) for column in columns]:
+            is_odd = any(mark in "".join(header) for mark in ";|\t[{<")
+            self.write(encode([header], quoting=csv.QUOTE_ALL if is_odd else quoting))
+
+    def write(self, rendered: bytes) -> None:
+        self._file.write(rendered)
+
+
+def _xlsx_page(columns: Columns, lines: list[bytes]) -> list[tuple[Any, ...]]:
+    values = _cells(columns, True, lines)  # A text cell is never run, so formulas need no guard.
+    for at, (_, tally) in enumerate(columns):
+        if tally.kind == "BOOL":
+            values[at] = [text and text == "true" for text in values[at]]
+        elif tally.kind == "N":
+            values[at] = [float(text) if text and _is_short(text) else text for text in values[at]]
+    return list(zip(*values, strict=True))
+
+
+def _is_short(number: str) -> bool:
+    return len(without_exponent(number).lstrip("-").replace(".", "")) <= _EXACT_IN_EXCEL
+
+
+class XlsxWriter(Writer):
+    def __init__(self, file: BinaryIO, columns: Columns, folder: str) -> None:
+        options = {"constant_memory": True, "tmpdir": folder, "use_zip64": True}
+        self._book = import_extra(*EXTRAS["xlsx"]).Workbook(file, options)
+        self._sheet = sheet = self._book.add_worksheet("Items")
+        self._writers = {str: sheet.write_string, float: sheet.write_number, bool: sheet.write_boolean}
+        self._row, self.render = 0, partial(_xlsx_page, columns)
+        sheet.freeze_panes(1, 0)
+        for _, tally in columns:  # A longer number is written as text.
+            tally.needs_type |= tally.kind == "N" and tally.whole_digits + tally.decimals >= _EXACT_IN_EXCEL
+        self.write([tuple(header_of(*column) for column in columns)])
+
+    def write(self, rendered: list[tuple[Any, ...]]) -> None:
+        for row in rendered:
+            for at, cell in enumerate(row):
+                if cell is not None:
+                    self._writers[type(cell)](self._row, at, cell)
+            self._row += 1
+
+    def close(self) -> None:
+        try:
+            self._book.close()
+        except import_extra("xlsxwriter.exceptions", "xlsx").FileCreateError as error:
+            raise error.args[0] from None  # The OSError behind it.
+
+
+def _arrow_page(columns: Columns, lines: list[bytes]) -> list[list[Any]]:
+    values = column_values(lines, [(name, tally.kind) for name, tally in columns])
+    for at, (_, tally) in enumerate(columns):
+        if tally.kind == "B":
+            values[at] = [None if text is None else base64.b64decode(text) for text in values[at]]
+        elif tally.kind == "N" and _needs_respelling(",".join(filter(None, values[at])) + ","):
+            numbers = (text and without_exponent(text) for text in values[at])
+            values[at] = [n.rstrip("0").rstrip(".") if n and "." in n else n for n in numbers]
+    return values
+
+
+class ArrowWriter(Writer):
+    def __init__(self, file: BinaryIO, columns: Columns, is_parquet: bool) -> None:
+        self._pa = pa = load_arrow()
+        self._schema = pa.schema([self._field(*column) for column in columns])
+        self._is_parquet, self.render = is_parquet, partial(_arrow_page, columns)
+        self._kinds = [tally.kind for _, tally in columns]
+        self._held: list[Any] = []
+        if is_parquet:
+            parquet = import_extra("pyarrow.parquet", "parquet")
+            self._writer = parquet.ParquetWriter(file, self._schema, write_page_checksum=True)
+        else:
+            self._writer = pa.ipc.new_file(file, self._schema)
+
+    def _field(self, name: str, tally: Tally) -> Any:
+        pa = self._pa
+        if native := {"S": pa.string(), "BOOL": pa.bool_(), "B": pa.binary()}.get(tally.kind):
+            return pa.field(name, native)
+        if tally.kind == "N" and tally.whole_digits + tally.decimals <= 38:
+            is_small = tally.whole_digits <= 18 and not tally.decimals
+            return pa.field(name, pa.int64() if is_small else pa.decimal128(38, tally.decimals))
+        carrier = pa.list_(pa.string()) if tally.kind == "SS" else pa.string()
+        return pa.field(name, carrier, metadata={TYPE_KEY: tally.kind})
+
+    def write(self, rendered: list[list[Any]]) -> None:
+        pa = self._pa
+        arrays = [
+            pa.array(values, pa.string()).cast(field.type) if kind == "N" else pa.array(values, field.type)
+            for values, field, kind in zip(rendered, self._schema, self._kinds, strict=True)
+        ]
+        self._held.append(pa.record_batch(arrays, schema=self._schema))
+        if not self._is_parquet or sum(batch.nbytes for batch in self._held) > _ROW_GROUP_BYTES:
+            self._flush()
+
+    def _flush(self) -> None:
+        if self._held:
+            self._writer.write_table(self._pa.Table.from_batches(self._held))
+        self._held = []
+
+    def close(self) -> None:
+        self._flush()
+        self._writer.close()
+
+
+def open_writer(name: str, file: BinaryIO, columns: Columns, is_raw: bool, is_zipped: bool) -> Writer:
+    if name == "xlsx":
+        return XlsxWriter(file, columns, os.path.dirname(file.name))
+    if name in EXTRAS:
+        return ArrowWriter(file, columns, is_parquet=name == "parquet")
+    return CsvWriter(file, columns, "\t" if name == "tsv" else ",", is_raw, is_zipped)
