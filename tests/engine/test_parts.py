@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 from msgspec.structs import replace
 
-from dynamop.engine.sinks import parts
+from dynamop.engine.sinks.file import parts
 from dynamop.engine.specs.kinds import DiffSpec, ExportSpec, ImportSpec
 from dynamop.files.io.stores import Disk
 from dynamop.model.errors import DynamopError

@@ -7,9 +7,9 @@ import pytest
 from keyring.backend import KeyringBackend
 from keyring.backends import fail
 
-from dynamop.engine import keychain
 from dynamop.engine.commands.job_files import load_job_file, save_job_file
 from dynamop.engine.databases.urls import url_of
+from dynamop.engine.specs import keychain
 from dynamop.engine.specs.addresses import parse_address
 from dynamop.engine.specs.kinds import SourceSpec
 from dynamop.engine.specs.passwords import expanded_sql, without_passwords

@@ -17,7 +17,7 @@ def secret_command() -> None:
 @click.argument("value", required=False)
 def set_command(name: str, value: str | None) -> None:
     """Store a secret. Without VALUE it is asked for or read from stdin, and stays out of shell history."""
-    from dynamop.engine import keychain
+    from dynamop.engine.specs import keychain
 
     keychain.check_secret_name(name)
     if value is None:
@@ -32,7 +32,7 @@ def set_command(name: str, value: str | None) -> None:
 @secret_command.command("list")
 def list_command() -> None:
     """Print the names of the secrets."""
-    from dynamop.engine import keychain
+    from dynamop.engine.specs import keychain
 
     for name in keychain.secret_names():
         emit(name)
@@ -42,7 +42,7 @@ def list_command() -> None:
 @click.argument("name")
 def delete_command(name: str) -> None:
     """Remove a secret."""
-    from dynamop.engine import keychain
+    from dynamop.engine.specs import keychain
 
     keychain.delete_secret(name)
     say(f"Deleted {name}.")

@@ -11,7 +11,7 @@ import orjson
 from dynamop.engine.specs.command_line import shell_word
 from dynamop.engine.specs.kinds import StepSpec
 from dynamop.engine.specs.steps import ANONYMISING
-from dynamop.engine.steps import disguise
+from dynamop.engine.steps.anonymise import disguise
 from dynamop.engine.steps.anonymise.leaks import SHORTEST, Originals, texts_in
 from dynamop.engine.steps.paths import (
     Path,
