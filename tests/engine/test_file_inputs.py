@@ -33,7 +33,7 @@ def test_types_come_from_the_keys_then_the_items_then_the_cells(dynamo):
         {"id": 7, "shop": "12", "zip": "90210", "tags": ["a"], "total": Decimal("19.9"), "code": "5"},
         {"id": 8, "zip": "10115", "total": 3, "code": "6"},
     ]
-    assert [column[:3] for column in job.plan.pipeline.source.reader.columns] == [
+    assert [column[:3] for column in job.plan.columns] == [
         ("id", "N", "a key"),
         ("shop", "S", "a key"),
         ("zip", "S", "as in the table"),

@@ -4,7 +4,7 @@ from functools import partial
 from pathlib import Path
 
 from dynamop.engine.commands.detached import start_detached
-from dynamop.engine.planning.plan import make_plan
+from dynamop.engine.commands.registry import make_plan
 from dynamop.engine.specs.kinds import CopySpec, ExecSpec, ExportSpec, ImportSpec
 from dynamop.model.selection import Selection
 from tests.support import jobs

@@ -5,8 +5,10 @@ from contextlib import closing
 from pathlib import Path
 
 from dynamop.engine.jobs.job import Job
-from dynamop.engine.planning.outputs import write_file
-from dynamop.engine.planning.plan import Plan
+from dynamop.engine.planning.context import Context
+from dynamop.engine.planning.ends import Input, Traits, file_outlet
+from dynamop.engine.planning.outputs.opening import open_output
+from dynamop.engine.planning.recipe import Recipe, plan_of
 from dynamop.engine.sources.records import RecordSource
 from dynamop.engine.specs.kinds import ImportSpec
 from dynamop.files.formats import open_reader
@@ -70,10 +72,10 @@ def write(path, items, keys=("id",), **options):
     """Returns the job, which has ended."""
 
     async def act(workspace):
-        plan = Plan(workspace, ImportSpec(table="none"), is_recorded=False)
-        plan.pipeline.source = RecordSource(_Items(items), None)
-        write_file(plan, path, WriteOptions(**options), keys)
-        job = Job(plan)
+        context = Context(workspace, ImportSpec(table="none"))
+        source = Input(name="items", source=RecordSource(_Items(items), None), traits=Traits(key_names=keys))
+        output = await open_output(context, file_outlet(path, WriteOptions(**options)), source)
+        job = Job(plan_of(context, Recipe("write", "written", source, [output], is_recorded=False)))
         await job.wait()
         return job
 

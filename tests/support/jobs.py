@@ -10,12 +10,12 @@ import json
 from decimal import Decimal
 from pathlib import Path
 
-from dynamop.engine.jobs.control import plan_resume
+from dynamop.engine.commands.registry import make_plan
+from dynamop.engine.commands.resume import plan_resume
 from dynamop.engine.jobs.job import Job
 from dynamop.engine.jobs.workspace import Workspace
-from dynamop.engine.planning.plan import make_plan
+from dynamop.engine.pipeline.reviewer import Decision, Reviewer
 from dynamop.engine.specs.kinds import UndoSpec
-from dynamop.engine.steps.review import Decision, Reviewer
 
 
 def in_workspace(act, **options):

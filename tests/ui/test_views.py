@@ -6,8 +6,8 @@ import re
 import pytest
 
 from dynamop.dynamo.demo_data import tables
+from dynamop.engine.commands.registry import make_plan
 from dynamop.engine.jobs.job import Job
-from dynamop.engine.planning.plan import make_plan
 from dynamop.engine.specs.kinds import ExportSpec
 from tests.generate import ROOT, check_or_write, is_generating
 
@@ -95,7 +95,7 @@ async def test_a_cleanup_from_finding_the_items_to_undoing_it(opens, shop, size)
 
 async def test_a_stopped_export_shows_each_segment(opens, shop, proxy, monkeypatch):
     monkeypatch.setattr("dynamop.engine.sources.table.segment_count", lambda _: 8)  # As a larger table has.
-    monkeypatch.setattr("dynamop.engine.planning.inputs._SMALL_LIMIT", 0)
+    monkeypatch.setattr("dynamop.engine.planning.inputs.tables._SMALL_LIMIT", 0)
     proxy.page_items = 60
     async with opens("orders", demo=True) as user:
         job = Job(

@@ -144,7 +144,7 @@ def test_a_querys_cursor_may_be_a_timestamp_or_a_number(database):
         assert [jobs.run(spec).checkpoint.counts.read for _ in range(2)] == [3, 1]
 
 
-@pytest.watermark.parametrize(
+@pytest.mark.parametrize(
     ("largest", "start"),
     [
         ("2026-01-02T12:50:00.123Z", "2026-01-02T11:44:59Z"),  # Written during the run, which took an hour.

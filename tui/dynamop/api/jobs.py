@@ -11,9 +11,10 @@ from typing import Any, TypedDict
 
 from dynamop.api.background import Caller, Link, begin, rare_collections, wait
 from dynamop.api.wording import in_python_words, python_errors
+from dynamop.engine.commands.registry import make_plan
 from dynamop.engine.jobs.job import Job
 from dynamop.engine.pipeline.rejects import read_rejects
-from dynamop.engine.planning.plan import Supplied, make_plan
+from dynamop.engine.planning.context import Supplied
 from dynamop.engine.specs.command_line import well_typed
 from dynamop.engine.specs.kinds import Spec, SteppedSpec, StepSpec, UndoSpec
 from dynamop.engine.specs.steps import parse_steps

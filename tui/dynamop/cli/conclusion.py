@@ -6,7 +6,6 @@ import traceback
 from dynamop.cli.listing import show_changes, show_items
 from dynamop.cli.progress import ProgressLine
 from dynamop.cli.terminal import emit, say
-from dynamop.engine.explore.moves import filtered_names
 from dynamop.engine.jobs import report
 from dynamop.engine.jobs.job import Job
 from dynamop.engine.pipeline.rejects import read_rejects
@@ -24,7 +23,7 @@ def conclude(job: Job, is_silent: bool) -> int:
         if os.environ.get("DEBUG") == "1":
             traceback.print_exception(job.error)
         say(str(job.error))
-        if job.plan.pipeline.source.drains and not isinstance(job.error, UsageError | ReaderGone):
+        if job.plan.pipeline.drains and not isinstance(job.error, UsageError | ReaderGone):
             say(report.NOT_DRAINED)
     _offer_next_steps(job, is_silent)
     # Last, so that a stdout that cannot be written hides nothing of the above.
@@ -48,7 +47,7 @@ def _summarise(job: Job) -> None:
             changes = map(Line.parse, job.run.preview)
             say(show_changes([(it.old or b"{}", it.new or b"{}") for it in changes], schema, width))
         else:
-            say(show_items(job.run.preview, schema, width, filtered_names(plan)))
+            say(show_items(job.run.preview, schema, width, plan.selected_names))
     if plan.is_recorded and (checkpoint.counts.read or checkpoint.in_doubt or not job.error):
         words = report.status_words(folder.record, checkpoint.state, checkpoint)
         label = f"Job {folder.id}, {plan.title}," if folder.id else plan.title[:1].upper() + plan.title[1:]

@@ -35,7 +35,7 @@ class Interrupts:
         self._stop = lambda: loop.call_soon_threadsafe(stop)
         if report.can_resume(job.folder, "stopped"):
             self._last_words = f"Resume with: dynamop resume {job.folder.id}\n"
-        elif job.plan.pipeline.source.drains:
+        elif job.plan.pipeline.drains:
             self._last_words = f"{report.NOT_DRAINED}\n"
         if self._received:
             stop()

@@ -12,11 +12,12 @@ from dynamop.cli.progress import follow
 from dynamop.cli.running import run_plan
 from dynamop.cli.starting import start
 from dynamop.cli.terminal import Terminal, aligned, emit, say
+from dynamop.engine.commands.resume import plan_resume
 from dynamop.engine.jobs import report
-from dynamop.engine.jobs.control import plan_resume, request_rate, request_stop
+from dynamop.engine.jobs.control import request_rate, request_stop
 from dynamop.engine.jobs.details import job_data, job_facts, saved_items
+from dynamop.engine.jobs.plan import Plan
 from dynamop.engine.jobs.workspace import Workspace
-from dynamop.engine.planning.plan import Plan
 from dynamop.engine.specs.kinds import UndoSpec
 from dynamop.engine.storage.settings import home
 from dynamop.engine.storage.store import JobStore

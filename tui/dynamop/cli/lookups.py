@@ -71,7 +71,8 @@ def get_command(**given: Any) -> None:
         selection = flags.build(Selection, given)
         if given["item_key"] is None:
             return await get_item(table, selection)
-        from dynamop.engine.planning.inputs import check_one_way_to_select, typed_key
+        from dynamop.engine.explore.lookups import typed_key
+        from dynamop.engine.planning.inputs.tables import check_one_way_to_select
 
         check_one_way_to_select(selection, item_key=True)
         return await read_again(table, typed_key(table, given["item_key"]))

@@ -7,13 +7,11 @@ import math
 from dynamop.cli.listing import show_changes, show_items
 from dynamop.cli.progress import ProgressLine
 from dynamop.cli.terminal import Terminal
-from dynamop.engine.explore.moves import filtered_names
 from dynamop.engine.jobs import report
+from dynamop.engine.jobs.plan import Plan
 from dynamop.engine.pipeline.page import Page
-from dynamop.engine.planning.plan import Plan
-from dynamop.engine.sources.table import TableSource
+from dynamop.engine.pipeline.reviewer import Decision, Reviewer
 from dynamop.engine.specs.kinds import ReviewedSpec
-from dynamop.engine.steps.review import Decision, Reviewer
 from dynamop.model.text import plural
 
 _LINES_AROUND_A_PAGE = 6
@@ -49,15 +47,15 @@ class PromptReviewer(Reviewer):
         terminal.show(f"\n{self._heading(page, number)}{so_far}")
         schema, width = plan.tables[0].schema, terminal.size.columns
         if self._verb == "update":
-            from dynamop.engine.steps.as_read import before_and_after
+            from dynamop.engine.steps.fetch import before_and_after
 
             terminal.show(show_changes(before_and_after(page), schema, width))
         else:
-            terminal.show(show_items(page.items, schema, width, filtered_names(plan)))
+            terminal.show(show_items(page.items, schema, width, plan.selected_names))
 
     async def _all_is_meant(self, answer: str) -> bool:
         """`a` needs the table's name, as on the screen. `all` in full is enough where items are selected."""
-        is_selected = self._spec.selection.narrows or not isinstance(self._plan.pipeline.source, TableSource)
+        is_selected = self._spec.selection.narrows or self._spec.input or self._spec.item_key
         if is_selected and answer == "all":
             return True
         name, rest = self._plan.tables[0].name, "every further match in" if is_selected else "all the rest of"

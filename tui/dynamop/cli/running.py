@@ -12,9 +12,9 @@ from dynamop.cli.progress import ProgressLine
 from dynamop.cli.prompt import PromptReviewer
 from dynamop.cli.terminal import Terminal, aligned, ask_for_code, say
 from dynamop.engine.jobs.job import Job
+from dynamop.engine.jobs.plan import Plan
 from dynamop.engine.jobs.workspace import JOB_PATIENCE, Workspace
 from dynamop.engine.pipeline.process import tune_for_bulk_work
-from dynamop.engine.planning.plan import Plan
 
 T = TypeVar("T")
 
@@ -32,13 +32,14 @@ def run_plan(
     planner: Callable[[Workspace], Awaitable[Plan]],
     given: dict[str, Any],
     reads_stdin: bool = False,
-    question: str | None = None,
 ) -> int:
-    """Plan, ask `question` if there is one, run, and give the exit code."""
+    """Plan, ask if need be, run, and give the exit code."""
 
     async def main(workspace: Workspace) -> int:
         plan = await planner(workspace)
         is_silent = getattr(plan.spec, "format", None) == "silent"
+        asked, is_attended = plan.confirmation, sys.stdin.isatty() and sys.stderr.isatty()
+        question = asked.question if asked and (asked.is_required or is_attended) else None
         terminal = Terminal(f"Will not {plan.title}") if question or plan.is_reviewed else None
         if terminal or (sys.stderr.isatty() and plan.is_recorded and not is_silent):
             (terminal.show if terminal else say)(aligned(plan.summary))

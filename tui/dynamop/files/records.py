@@ -40,6 +40,8 @@ class Reader:
     size: int | None = None
     has_text_cells = False  # Whether the types of the table's items have a say in its columns' types.
     can_check_apart = False  # Whether each of its files can be checked without the others.
+    is_one_export = False  # Whether its files are parts of one table's export.
+    paths: Sequence[str] = ()  # Its files, if it may have several.
     has_deletes = False  # Whether some of its items stand for deletions.
 
     # Known once it is checked. JSON has no columns.
@@ -59,6 +61,10 @@ class Reader:
 
     def batches(self) -> Iterator[Batch]:
         """Blocks. An input with an identity can be read again from its start."""
+        raise NotImplementedError
+
+    def open_file(self, name: str) -> "Reader":
+        """One of its several files, by the name that places give it."""
         raise NotImplementedError
 
     def text_of(self, record: Any) -> str | None:

@@ -1,5 +1,6 @@
 """Errors that users can act on. Every front end shows the same words, but for the names of flags."""
 
+import errno
 import importlib
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -46,7 +47,7 @@ def os_errors(problem: str) -> Iterator[None]:
         raise ReaderGone(problem, "its reader closed the pipe", "Check the next command") from error
     except OSError as error:
         hint = "Check the path and its permissions"
-        if error.strerror and any(word in error.strerror for word in ("space", "quota", "too large")):
+        if error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
             hint = "Free some disk space"
         raise DynamopError(problem, (error.strerror or str(error)).lower(), hint) from error
 

@@ -12,7 +12,7 @@ from dynamop.model.connection import Connection
 
 if TYPE_CHECKING:
     from dynamop.dynamo.table import Table
-    from dynamop.engine.planning.plan import Plan
+    from dynamop.engine.jobs.plan import Plan
 
 
 class Session:

@@ -14,7 +14,7 @@ from collections.abc import AsyncIterator, Iterator
 from pathlib import Path
 from typing import Any
 
-from dynamop.engine.cluster.fitting import LOCAL
+from dynamop.engine.cluster.messages import LOCAL
 from dynamop.engine.pipeline.worker import receive
 from dynamop.engine.pipeline.workers import core_count
 from dynamop.engine.specs.kinds import Spec

@@ -12,26 +12,25 @@ import msgspec
 from dynamop.engine.cluster.backups import check_reachable, gather
 from dynamop.engine.cluster.batch import Accept, Batch
 from dynamop.engine.cluster.connection import connected
-from dynamop.engine.cluster.fitting import parts_sink
 from dynamop.engine.cluster.ledger import Ledger
 from dynamop.engine.cluster.messages import MARKER, Findings, Survey, TaskResult, mailbox
-from dynamop.engine.cluster.shares import Shares, share_count, survey_for
-from dynamop.engine.cluster.survey import KeyIndex, required_match_of
+from dynamop.engine.cluster.shares import Shares, Sharing
+from dynamop.engine.cluster.survey import KeyIndex
+from dynamop.engine.jobs.plan import Plan
+from dynamop.engine.jobs.stores import store_for
 from dynamop.engine.pipeline.rejects import LISTS, cut_list
 from dynamop.engine.pipeline.run import Run
-from dynamop.engine.planning.plan import Plan
-from dynamop.engine.planning.stores import store_for
 from dynamop.engine.storage.folder import write_atomically
 from dynamop.files.folders.shared_folder import SharedFolder
-from dynamop.files.io.stores import is_s3
+from dynamop.files.io.stores import DISK, is_s3
 from dynamop.model.errors import os_errors
 
 _IN_THE_JOB_FOLDER = "shared"
 
 
 class Coordinator:
-    def __init__(self, plan: Plan, run: Run) -> None:
-        self._plan, self._run, self._parts = plan, run, parts_sink(plan)
+    def __init__(self, sharing: Sharing, plan: Plan, run: Run) -> None:
+        self._sharing, self._plan, self._run, self._parts = sharing, plan, run, sharing.parts
         self._closing = contextlib.AsyncExitStack()
         self._batch: Batch | None = None
         self._spent = copy.copy(run.checkpoint.usage)  # By earlier runs, and by tasks that have ended.
@@ -43,24 +42,24 @@ class Coordinator:
             self._ledger = msgspec.convert(saved, Ledger, str_keys=True)
         else:
             workers = sum((await self._client.nthreads()).values())
-            self._ledger = Ledger(secrets.token_hex(8), share_count(plan, workers))
+            self._ledger = Ledger(secrets.token_hex(8), self._sharing.share_count(workers))
         self._closing.push_async_callback(self._hang_up)
         self._shared = self._shared_folder()
         await asyncio.to_thread(self._prepare_storage, is_new=not saved)
-        self._shares = Shares(plan, run, self._ledger, self._shared.path)
+        self._shares = Shares(self._sharing, plan, run, self._ledger, self._shared.path)
         run.checkpoint.sink_states = {"cluster": self._ledger}
         self._show()
 
     def _shared_folder(self) -> SharedFolder:
         plan, token = self._plan, self._ledger.token
         if shared := plan.spec.shared:
-            return SharedFolder(store_for(plan, shared), shared).within(
+            return SharedFolder(store_for(shared, plan.spec.connection, plan.tables), shared).within(
                 f"dynamop-job-{self._run.folder.id}-{token}"
             )
         if self._parts:
             return self._parts.folder.drafts(token)
         path = str(self._run.folder.path / _IN_THE_JOB_FOLDER)
-        return SharedFolder(store_for(plan, path), path)
+        return SharedFolder(DISK, path)
 
     def _prepare_storage(self, is_new: bool) -> None:
         folder, shared = self._run.folder, self._shared
@@ -86,7 +85,10 @@ class Coordinator:
             self._batch.fail(error)
 
     def sync(self) -> None:
-        """An outcome is durable before it is accepted."""
+        """A result is durable before it is accepted."""
+
+    async def finish(self) -> None:
+        """The ledger is already up to date."""
 
     def _show(self) -> None:
         reports = self._batch.reports if self._batch else {}
@@ -107,12 +109,11 @@ class Coordinator:
     async def move(self) -> None:
         ledger, stopping = self._ledger, self._run.stopping
         try:
-            if not ledger.is_surveyed and (survey := survey_for(self._plan)):
+            if not ledger.is_surveyed and (survey := self._sharing.survey(self._plan)):
                 await self._survey(survey)
-            if not stopping.is_set():  # Only now, so that a job that the survey refuses makes no table.
-                for sink in self._plan.pipeline.sinks:
-                    if sink.opens_once:
-                        await sink.open(self._run, None)
+            # Only now, so that a job that the survey refuses makes no table.
+            if (creation := self._sharing.output.creation) and not stopping.is_set():
+                await creation.make(self._run)
             # A task that stops hearing from the client stops too, and its rest is given out again.
             while ledger.remaining and not stopping.is_set():
                 await self._give_out(ledger.remaining, None, self._accept)
@@ -123,7 +124,7 @@ class Coordinator:
 
     async def _survey(self, survey: Survey) -> None:
         self._run.folder.log("Reading ahead, before anything is written")
-        required, found, unread = required_match_of(self._plan), Findings(), set(range(self._ledger.shares))
+        required, found, unread = self._sharing.required_match, Findings(), set(range(self._ledger.shares))
 
         async def accept(share: int, result: TaskResult) -> None:
             self._spent.add(result.usage)
@@ -178,7 +179,6 @@ class Coordinator:
     async def close(self, complete: bool) -> None:
         await self._closing.aclose()
         if complete:
-            self._run.folder.save_checkpoint(msgspec.json.encode(self._run.checkpoint))  # Before files move.
             await asyncio.to_thread(self._finish)
 
     def _finish(self) -> None:

@@ -5,8 +5,8 @@ from collections.abc import Mapping
 from msgspec import Struct, field
 
 from dynamop.engine.cluster.messages import Position, TaskResult
-from dynamop.engine.pipeline.page import Counts
 from dynamop.files.folders.parts import Part
+from dynamop.model.counts import Counts
 
 _MOST_BARS = 32
 

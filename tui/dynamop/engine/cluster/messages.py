@@ -1,15 +1,21 @@
 """What passes between the client and its tasks. None of it holds credentials."""
 
+from collections.abc import Awaitable, Callable
+
 from msgspec import Struct, field
 
-from dynamop.engine.pipeline.page import Counts
+from dynamop.engine.planning.context import Context
+from dynamop.engine.planning.recipe import Recipe
 from dynamop.engine.specs.kinds import Spec
 from dynamop.files.folders.parts import Part
 from dynamop.files.tabular.columns import ColumnTyping
+from dynamop.model.counts import Counts
 from dynamop.model.errors import DynamopError
 from dynamop.model.rate import Rate
 from dynamop.model.usage import Usage
 
+Planner = Callable[[Context], Awaitable[Recipe]]
+LOCAL = "local"
 BEAT_SECONDS = 0.25
 LEASE_SECONDS = 10  # Either side takes the other for gone after this long a silence.
 MARKER = "begun"  # In the shared folder, so that a worker can tell that it sees the client's.
@@ -44,6 +50,7 @@ class Task(Struct, frozen=True, kw_only=True):
     batch: str  # One for each time that the client gives out tasks.
     share: int
     spec: Spec
+    planner: Planner
     identities: dict[str, str]
     default_rates: list[Rate]
     expects_items: bool

@@ -6,17 +6,16 @@ from typing import Any
 from msgspec.structs import replace
 
 import dynamop
-from dynamop.engine.cluster.fitting import input_files, is_scan, parts_sink
 from dynamop.engine.cluster.ledger import Ledger
-from dynamop.engine.cluster.messages import InputFile, Position, Survey, Task
-from dynamop.engine.cluster.survey import repeated_path, required_match_of
+from dynamop.engine.cluster.messages import InputFile, Planner, Position, Survey, Task
+from dynamop.engine.cluster.survey import repeated_path
+from dynamop.engine.jobs.plan import Plan
 from dynamop.engine.pipeline.run import Run
-from dynamop.engine.planning.plan import Plan
+from dynamop.engine.planning.recipe import Recipe
 from dynamop.engine.planning.steps import salt_for
-from dynamop.engine.sinks.file.parts import PART_BYTES
-from dynamop.engine.sinks.table.records import RecordSink
-from dynamop.engine.sources.table import TableSource
-from dynamop.engine.specs.kinds import CopySpec, ImportSpec, Spec, SteppedSpec
+from dynamop.engine.sinks.file.parts import PART_BYTES, PartsSink
+from dynamop.engine.specs.kinds import Spec, SteppedSpec
+from dynamop.files.folders.many import ManyReader
 from dynamop.files.folders.parts import PartsReader
 from dynamop.model.cursor import DONE, MAX_SEGMENTS, format_segments
 
@@ -24,55 +23,68 @@ _SEGMENTS = 4  # Of one share. A single one would leave its worker waiting for e
 _SHARES_FOR_A_WORKER = 4  # So that all end at about the same time, and more can join.
 
 
-def share_count(plan: Plan, workers: int) -> int:
-    """Chosen once: a resumed job has the same shares, whatever its workers."""
-    source = plan.pipeline.source
-    if isinstance(source, TableSource) and is_scan(plan):
-        by_size = math.ceil(source.access.index.size_bytes / PART_BYTES)
-        return min(MAX_SEGMENTS // _SEGMENTS, max(by_size, _SHARES_FOR_A_WORKER * max(2, workers)))
-    files = input_files(plan)
-    return len(files.paths) if files else 1
+class Sharing:
+    """What of a recipe can be cut into shares."""
+
+    def __init__(self, recipe: Recipe, planner: Planner) -> None:
+        source, output = recipe.input, recipe.outputs[0]
+        self.planner, self.output, self.parts, self.required_match = (
+            planner,
+            output,
+            output.parts,
+            source.required_match,
+        )
+        self.scan = source.scan if source.scan and not source.scan.access.is_query else None
+        self.files = source.reader if isinstance(source.reader, ManyReader) else None
+        self._has_steps = source.transform is not None
+
+    def share_count(self, workers: int) -> int:
+        """Chosen once: a resumed job has the same shares, whatever its workers."""
+        if self.scan:
+            by_size = math.ceil(self.scan.access.index.size_bytes / PART_BYTES)
+            return min(MAX_SEGMENTS // _SEGMENTS, max(by_size, _SHARES_FOR_A_WORKER * max(2, workers)))
+        return len(self.files.paths) if self.files else 1
+
+    def survey(self, plan: Plan) -> Survey | None:
+        files, lists_keys = self.files, False
+        if files and files.paths[1:] and plan.spec.command == "import":
+            unique_by = files.manifest.unique_by if isinstance(files, PartsReader) else ()
+            keys = set(map(str, plan.tables[0].schema.primary.keys))
+            lists_keys = self._has_steps or not unique_by or not keys.issuperset(unique_by)
+        survey = Survey(bool(files and files.can_check_apart), lists_keys, self.required_match is not None)
+        return survey if survey != Survey(False, False, False) else None
 
 
-def survey_for(plan: Plan) -> Survey | None:
-    files, lists_keys = input_files(plan), False
-    if files and files.paths[1:] and isinstance(plan.spec, ImportSpec):
-        unique_by = files.manifest.unique_by if isinstance(files, PartsReader) else ()
-        keys = set(map(str, plan.tables[0].schema.primary.keys))
-        lists_keys = plan.has_steps or not unique_by or not keys.issuperset(unique_by)
-    survey = Survey(bool(files and files.can_check_apart), lists_keys, required_match_of(plan) is not None)
-    return survey if survey != Survey(False, False, False) else None
-
-
-def _spec_for_workers(plan: Plan, run: Run) -> Spec:
+def _spec_for_workers(plan: Plan, run: Run, sink: PartsSink | None) -> Spec:
     spec, transport = plan.spec, plan.tables[0].transport
     is_read_only = plan.workspace.is_read_only(spec.connection)
     changes: dict[str, Any] = {"cluster": None, "workers": None, "shared": None}
     changes["connection"] = replace(transport.endpoint.resolved, read_only=is_read_only)
     if isinstance(spec, SteppedSpec):
         changes["salt"] = salt_for(spec, run) or None
-    if sink := parts_sink(plan):
+    if sink:
         changes |= {"output": f"part{sink.folder.ending}", "writing": sink.options}
     return replace(spec, **changes)
 
 
 class Shares:
-    def __init__(self, plan: Plan, run: Run, ledger: Ledger, shared: str) -> None:
-        self._plan, self._run, self._ledger = plan, run, ledger
-        sink, sinks = parts_sink(plan), plan.pipeline.sinks
+    def __init__(self, sharing: Sharing, plan: Plan, run: Run, ledger: Ledger, shared: str) -> None:
+        self._files, self._run, self._ledger = sharing.files, run, ledger
+        sink, table_sink = sharing.parts, sharing.output.table_sink
         self._common = Task(
             version=dynamop.__version__,
             job=ledger.token,
             batch="",
             share=0,
-            spec=_spec_for_workers(plan, run),
+            spec=_spec_for_workers(plan, run, sink),
+            planner=sharing.planner,
             identities={},
             default_rates=[table.pacer.default for table in plan.tables],
-            expects_items=all(one.expects_items for one in sinks if isinstance(one, RecordSink)),
+            expects_items=not table_sink or table_sink.expects_items,
             shared=shared,
             drafts=sink.folder.drafts(ledger.token).path if sink else None,
             start=Position(),
-            segments=_SEGMENTS if is_scan(plan) else 0,
+            segments=_SEGMENTS if sharing.scan else 0,
         )
 
     def task(self, batch: str, survey: Survey | None, share: int) -> Task:
@@ -82,12 +94,9 @@ class Shares:
             start = Position(
                 format_segments(tuple(None if n // _SEGMENTS == share else DONE for n in segments))
             )
-        if files := input_files(self._plan):
+        if files := self._files:
             path, repeated = files.paths[share], repeated_path(self._run.folder.path, share)
             listed = files.parts[path] if isinstance(files, PartsReader) else None
             file = InputFile(path, files.typing, listed, repeated.read_bytes() if repeated.exists() else b"")
-        spec, identities = self._common.spec, self._run.folder.record.identities
-        if isinstance(spec, ImportSpec | CopySpec) and not (spec.dry_run or survey):
-            spec = replace(spec, create=False, key=None)  # The client has made the table.
-        common = replace(self._common, spec=spec, identities=identities)
+        common = replace(self._common, identities=self._run.folder.record.identities)
         return replace(common, batch=batch, share=share, start=start, file=file, survey=survey)

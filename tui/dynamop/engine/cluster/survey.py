@@ -17,7 +17,6 @@ from dynamop.engine.pipeline.key_order import distinct_keys
 from dynamop.engine.pipeline.page import Page, Skip
 from dynamop.engine.pipeline.parts import Pages, Sink, Step
 from dynamop.engine.pipeline.run import Run
-from dynamop.engine.planning.plan import Plan
 from dynamop.engine.steps.anonymise.required_match import RequiredMatch, paths_in
 from dynamop.engine.storage.folder import write_atomically
 from dynamop.model.errors import BadItem, DynamopError
@@ -26,10 +25,6 @@ from dynamop.model.keys import key_digest
 _DIGEST_BYTES = 16
 _MOST_NAMES = 2000
 _REPEATED = Skip("repeated")
-
-
-def required_match_of(plan: Plan) -> RequiredMatch | None:
-    return next((step for step in plan.pipeline.steps if isinstance(step, RequiredMatch)), None)
 
 
 def _digests(joined: bytes | bytearray) -> Iterator[bytes]:

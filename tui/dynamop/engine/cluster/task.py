@@ -4,36 +4,33 @@ It leaves only files with names of its own, and they count once the client has a
 """
 
 import asyncio
+import dataclasses
 import gc
 import os
 import secrets
 import tempfile
-import time
 from contextlib import closing
 from functools import partial
 from pathlib import Path
 from typing import Any
 
-import msgspec
 from msgspec.structs import replace
 
 import dynamop
 from dynamop.engine.cluster.backups import Claim, SharedJournal, Superseded, check_reachable
 from dynamop.engine.cluster.heartbeat import Heartbeat
 from dynamop.engine.cluster.messages import InputFile, Position, Report, Task, TaskResult
-from dynamop.engine.cluster.survey import Surveyor, WithoutRepeated, required_match_of
-from dynamop.engine.jobs.job import Job
+from dynamop.engine.cluster.survey import Surveyor, WithoutRepeated
+from dynamop.engine.jobs.job import Job, record_of
+from dynamop.engine.jobs.plan import Plan
 from dynamop.engine.jobs.workspace import Workspace
 from dynamop.engine.pipeline.process import tune_for_bulk_work
 from dynamop.engine.pipeline.rejects import LISTS
-from dynamop.engine.planning.plan import Plan, Supplied, make_plan
-from dynamop.engine.planning.stores import store_for
-from dynamop.engine.sinks.table.own_writes import WithoutOwnWrites
-from dynamop.engine.sinks.table.records import RecordSink
-from dynamop.engine.sinks.table.replay import Replay
+from dynamop.engine.planning.context import Context, Share
+from dynamop.engine.planning.recipe import Recipe, plan_of
 from dynamop.engine.specs.kinds import ExportSpec
 from dynamop.engine.storage.checkpoint import Checkpoint
-from dynamop.engine.storage.folder import JobFolder, JobRecord
+from dynamop.engine.storage.folder import JobFolder
 from dynamop.engine.storage.store import JobStore
 from dynamop.files.folders.many import ManyReader
 from dynamop.files.folders.parts import Part, check_part, measure
@@ -58,8 +55,8 @@ def run_task(task: Task) -> TaskResult:
     return result
 
 
-def _open_share(file: InputFile, checks: bool, plan: Plan) -> Reader:
-    store = store_for(plan, file.path)
+def _open_share(file: InputFile, checks: bool, context: Context) -> Reader:
+    store = context.store(file.path)
     if checks and file.listed:
         check_part(store, file.path, file.listed)
     reader = ManyReader(file.path, [file.path], lambda path: open_file(path, file.typing, store), file.typing)
@@ -84,7 +81,8 @@ class Attempt:
             async with self._heartbeat.open(self._obey), Workspace() as workspace:
                 if not self._heartbeat.must_stop:
                     workspace.jobs = JobStore(self._scratch / "jobs")
-                    await self._work(await self._plan(workspace))
+                    with (context := self._context(workspace)).closers:
+                        await self._work(context, await self._plan(context))
         except Exception as error:
             self._result.error = explained(error)
         return self._result
@@ -107,7 +105,7 @@ class Attempt:
             self._job.share = self._heartbeat.share
             self._job.set_rate(parse_rate(self._heartbeat.orders.rate))
 
-    async def _plan(self, workspace: Workspace) -> Plan:
+    def _context(self, workspace: Workspace) -> Context:
         from dynamop.dynamo.credentials import profile_names
 
         task, spec = self.task, self.task.spec
@@ -116,74 +114,57 @@ class Attempt:
         if isinstance(spec, ExportSpec):
             spec = replace(spec, output=str(self._scratch / spec.output))
         spec = replace(spec, rate="max" if task.survey and task.file else self._heartbeat.orders.rate)
+        checks = bool(task.survey and task.survey.checks_file)
+        reader = partial(_open_share, task.file, checks) if task.file else None
+        start = Checkpoint(cursor=task.start.cursor, counts=task.start.counts)
+        return Context(
+            workspace,
+            spec,
+            share=Share(start, task.identities, task.default_rates, task.expects_items, reader),
+        )
+
+    async def _plan(self, context: Context) -> Plan:
+        task = self.task
+        try:
+            recipe = await task.planner(context)
+        except DynamopError as error:
+            raise type(error)(f"{error.problem} (on a worker)", error.cause, error.next_step) from error
+        source, table = recipe.input, context.tables[0]
+        for each in context.tables:
+            each.pacer.shares_partitions = task.file is not None
+        if task.survey:
+            surveyor = Surveyor(task.survey, table, source.required_match)
+            self._result.findings = surveyor.findings
+            recipe = Recipe(recipe.title, recipe.done_verb, source, last_sinks=(surveyor,))
+        elif task.file and task.file.repeated:
+            recipe = dataclasses.replace(
+                recipe, input=source.then(WithoutRepeated(table, task.file.repeated))
+            )
+        return plan_of(context, recipe)
+
+    async def _work(self, context: Context, plan: Plan) -> None:
+        task, result = self.task, self._result
+        shared = SharedFolder(context.store(task.shared), task.shared)
+        drafts = SharedFolder(context.store(task.drafts), task.drafts) if task.drafts else None
+        for each in filter(None, (shared, drafts)):
+            await asyncio.to_thread(check_reachable, each, "Cannot use shared storage (on a worker)")
+        if task.survey and not (task.survey.lists_keys or task.survey.seeks_matches):
+            result.is_done = True  # Its file was checked as it was opened.
+            return
         folder = JobFolder(self._scratch / "job", None)
         folder.path.mkdir(0o700)
-        folder.record = JobRecord(
-            spec=spec,  # type: ignore[arg-type]
-            title="task",
-            done_verb="done",
-            created=time.time(),
-            identities=task.identities,
-            changed=None,
-            is_reviewed=False,
-            can_resume=True,
-        )
-        folder.save_checkpoint(
-            msgspec.json.encode(Checkpoint(cursor=task.start.cursor, counts=task.start.counts))
-        )
-        checks = bool(task.survey and task.survey.checks_file)
-        supplied = Supplied(reader=partial(_open_share, task.file, checks) if task.file else None)
-        try:
-            return await make_plan(workspace, spec, folder, supplied)
-        except DynamopError as error:
-            problem = "Cannot go on" if error.problem.startswith("Cannot resume") else error.problem
-            raise type(error)(f"{problem} (on a worker)", error.cause, error.next_step) from error
-
-    def _fit(self, plan: Plan) -> None:
-        """Put in what the client knows of the whole job."""
-        task, pipeline, required = self.task, plan.pipeline, required_match_of(plan)
-        pipeline.steps = [step for step in pipeline.steps if step is not required]
-        for table, default in zip(plan.tables, task.default_rates, strict=True):
-            table.pacer.default, table.pacer.shares_partitions = default, task.file is not None
-        for sink in pipeline.sinks:
-            if isinstance(sink, RecordSink):
-                sink.expects_items = task.expects_items
-        if task.survey:
-            surveyor = Surveyor(task.survey, plan.tables[0], required)
-            self._result.findings, pipeline.sinks = surveyor.findings, [surveyor]
-            pipeline.steps = [
-                step for step in pipeline.steps if not isinstance(step, WithoutOwnWrites | Replay)
-            ]
-        elif task.file and task.file.repeated:
-            pipeline.steps.append(WithoutRepeated(plan.tables[0], task.file.repeated))
-
-    async def _work(self, plan: Plan) -> None:
-        task, result = self.task, self._result
-        assert plan.folder
-        shared = SharedFolder(store_for(plan, task.shared), task.shared)
-        drafts = SharedFolder(store_for(plan, task.drafts), task.drafts) if task.drafts else None
-        claim = None
-        try:
-            for shared_folder in filter(None, (shared, drafts)):
-                await asyncio.to_thread(
-                    check_reachable, shared_folder, "Cannot use shared storage (on a worker)"
-                )
-            if task.survey and not (task.survey.lists_keys or task.survey.seeks_matches):
-                result.is_done = True  # Its file was checked as it was opened.
-                return
-            self._fit(plan)
-            if plan.pipeline.changes_table:
-                claim = await asyncio.to_thread(Claim, plan.folder.path, shared, task.share, self._name)
-                plan.checkpoint.needs_recount = claim.has_earlier
-            job = self._job = Job(plan, share=self._heartbeat.share)
-            job.run.workers.count = 0  # Dask has a process for each core.
-            result.usage = job.checkpoint.usage
-            if claim:
-                job.run.open_journal = partial(SharedJournal, claim)
-            self._obey()
-            await job.wait()
-        finally:
-            plan.discard()
+        folder.record = record_of(plan)
+        job = Job(plan, share=self._heartbeat.share, folder=folder)
+        job.run.workers.count = 0  # Dask has a process for each core.
+        if plan.pipeline.changes_table:
+            claim = await asyncio.to_thread(Claim, folder.path, shared, task.share, self._name)
+            job.checkpoint.needs_recount, job.run.open_journal = (
+                claim.has_earlier,
+                partial(SharedJournal, claim),
+            )
+        self._job, result.usage = job, job.checkpoint.usage
+        self._obey()
+        await job.wait()
         result.error, result.in_doubt = job.error, job.checkpoint.in_doubt
         if self._heartbeat.is_abandoned or (job.error and drafts):
             return

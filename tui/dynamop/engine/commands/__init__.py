@@ -1,1 +1,1 @@
-"""A module for each kind of job. `prepare` in `NAME_.py` fills in the plan for the command NAME."""
+"""A short recipe for each command, listed in `registry.py`; and resuming, saving and detaching jobs."""

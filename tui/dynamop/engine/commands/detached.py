@@ -10,13 +10,13 @@ from pathlib import Path
 
 import msgspec
 
-from dynamop.engine.jobs.control import plan_resume
+from dynamop.engine.commands.resume import plan_resume
 from dynamop.engine.jobs.job import Job, folder_for
+from dynamop.engine.jobs.plan import Plan
 from dynamop.engine.jobs.workspace import Workspace
 from dynamop.engine.pipeline.process import tune_for_bulk_work
-from dynamop.engine.planning.plan import Plan
+from dynamop.engine.pipeline.reviewer import ApproveAll
 from dynamop.engine.specs.kinds import CountSpec, Spec
-from dynamop.engine.steps.review import ApproveAll
 from dynamop.engine.steps.spared import spared_keys
 from dynamop.engine.storage.folder import JobFolder
 from dynamop.model.errors import UsageError, explained, os_errors
@@ -32,7 +32,7 @@ def check_detachable(spec: Spec) -> None:
 
 
 def after_review(job: Job) -> bool:
-    """Hands it over or lets it go. False if it is removed, as nothing was decided to come back to."""
+    """After a review: detach, unlock or delete the job. False if it is deleted, as nothing was decided."""
     folder, checkpoint = job.folder, job.checkpoint
     if checkpoint.reason == "handed over":
         hand_over(folder, job.plan)
@@ -46,9 +46,8 @@ def after_review(job: Job) -> bool:
 
 def start_detached(plan: Plan) -> JobFolder:
     """Start or resume a confirmed plan's job."""
-    plan.needs_folder = True
     try:
-        return hand_over(folder_for(plan), plan)
+        return hand_over(folder_for(plan, must_last=True), plan)
     finally:
         plan.discard()
 
@@ -67,7 +66,7 @@ def hand_over(job: JobFolder, plan: Plan) -> JobFolder:
                 stdin=subprocess.DEVNULL,
                 stdout=output,  # What exec's commands and users' scripts print.
                 stderr=output,
-                env=os.environ | plan.passwords,  # The job's folder holds none.
+                env=os.environ | dict(plan.passwords),  # The job's folder holds none.
                 start_new_session=True,
             )
     finally:

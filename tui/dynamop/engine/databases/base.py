@@ -30,6 +30,10 @@ class Load:
     parquet: str | None = None  # Holds the rows, in place of `columns` and `rendered`.
 
 
+class DatabaseError(DynamopError):
+    kind = ""  # The name of the driver's own exception.
+
+
 class Database:
     """Its methods block, except `interrupt`."""
 
@@ -56,7 +60,9 @@ class Database:
                 cause = cause.replace(secret, "***")
             # Later paragraphs quote the statement, and a DETAIL or CONTEXT line quotes a row.
             cause = " ".join(re.split(r"\n\s*\n|\n(?:LINE|DETAIL|CONTEXT)", cause)[0].split())
-            raise DynamopError(problem, cause[:400].rstrip("!?"), next_step) from None
+            failure = DatabaseError(problem, cause[:400].rstrip("!?"), next_step)
+            failure.kind = type(error).__name__
+            raise failure from None
 
     def select_all(self, table: str) -> str:
         return f"SELECT * FROM {quoted_table(table)}"

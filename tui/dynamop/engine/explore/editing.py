@@ -5,11 +5,12 @@ import re
 import orjson
 
 from dynamop.dynamo.table import Table
+from dynamop.engine.commands.registry import make_plan
 from dynamop.engine.explore.lookups import read_again
 from dynamop.engine.jobs.job import Job
+from dynamop.engine.jobs.plan import Plan
 from dynamop.engine.jobs.workspace import Workspace
 from dynamop.engine.pipeline.rejects import read_rejects
-from dynamop.engine.planning.plan import Plan, make_plan
 from dynamop.engine.specs.kinds import EditSpec
 from dynamop.model.changes import patched
 from dynamop.model.connection import Connection

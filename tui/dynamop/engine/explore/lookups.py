@@ -7,11 +7,13 @@ import orjson
 from dynamop.dynamo.metadata import ttl_attribute
 from dynamop.dynamo.table import Table
 from dynamop.engine.jobs.workspace import Workspace
-from dynamop.engine.planning.plan import Plan
+from dynamop.engine.planning.context import Context
+from dynamop.engine.sources.records import ListReader
 from dynamop.engine.specs.command_line import check_no_empty_values
 from dynamop.engine.specs.kinds import CountSpec
+from dynamop.files.records import convert_all
 from dynamop.model.connection import Connection
-from dynamop.model.errors import UsageError
+from dynamop.model.errors import BadItem, UsageError
 from dynamop.model.filters.tree import Literal
 from dynamop.model.schema import Index
 from dynamop.model.selection import Selection
@@ -21,7 +23,7 @@ from dynamop.model.text import byte_size, plural
 
 async def open_paced(workspace: Workspace, connection: Connection, name: str) -> Table:
     """Paced as a job's table is, since a search may read all of it."""
-    return await Plan(workspace, CountSpec(table=name, connection=connection)).open_table(name)
+    return await Context(workspace, CountSpec(table=name, connection=connection)).open_table(name)
 
 
 async def get_item(table: Table, selection: Selection) -> bytes | None:
@@ -83,3 +85,16 @@ def table_facts(table: Table, ttl: str | None) -> list[tuple[str, str]]:
         ("Created", f"{datetime.fromtimestamp(schema.created, UTC):%Y-%m-%d %H:%M} UTC"),
         ("ARN", schema.arn),
     ]
+
+
+def typed_key(table: Table, text: str) -> bytes:
+    reader = ListReader((text,), table.schema)
+    items, causes = convert_all(reader.convert, [record for it in reader.batches() for record in it.records])
+    try:
+        if not items:
+            raise BadItem(causes.get(0, "it is empty"))
+        table.keys.checked(items[0])
+    except BadItem as error:
+        next_step = f"Give a JSON object with {' and '.join(map(str, table.schema.primary.keys))}"
+        raise UsageError("Cannot use --item-key", str(error), next_step) from None
+    return items[0]

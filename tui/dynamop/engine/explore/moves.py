@@ -1,19 +1,14 @@
-"""From an item to a query, by narrowing to a value or opening its partition; and back to its attributes."""
-
-from typing import TYPE_CHECKING
+"""From an item to a query, by narrowing to a value or opening its partition."""
 
 from msgspec.structs import replace
 
 from dynamop.model.errors import UsageError
 from dynamop.model.filters.syntax import literal_text, quote_name
-from dynamop.model.filters.tree import Logic, attribute_names
+from dynamop.model.filters.tree import Logic
 from dynamop.model.schema import TYPE_WORDS, Schema
 from dynamop.model.selection import Selection
 from dynamop.model.sortkey import equal_to
 from dynamop.model.values import Item, Value, type_of
-
-if TYPE_CHECKING:
-    from dynamop.engine.planning.plan import Plan
 
 
 def _key_text(value: Value) -> str:
@@ -49,9 +44,3 @@ def narrowed(selection: Selection, schema: Schema, item: Item, name: str) -> Sel
 
 def whole_partition(schema: Schema, item: Item) -> Selection:
     return Selection(pk=(_key_text(item[schema.key_names[0]]),))
-
-
-def filtered_names(plan: "Plan") -> list[str]:
-    """The attributes that a job's items were selected by, which are what a person wants to check."""
-    guard = getattr(getattr(plan.pipeline.source, "access", None), "guard", None)
-    return list(attribute_names(guard)) if guard else []

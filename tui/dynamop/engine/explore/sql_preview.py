@@ -2,16 +2,14 @@
 
 import shutil
 from contextlib import aclosing
-from typing import cast
 
 from msgspec.structs import replace
 
+from dynamop.engine.commands.registry import make_recipe
 from dynamop.engine.jobs.workspace import Workspace
 from dynamop.engine.pipeline.run import Run
 from dynamop.engine.pipeline.workers import Workers
-from dynamop.engine.planning.plan import make_plan
-from dynamop.engine.sources.chain import Chain
-from dynamop.engine.sources.sql.results import DuckQuery
+from dynamop.engine.planning.context import Context
 from dynamop.engine.specs.kinds import TABLE_PREFIX, PipeSpec, SinkSpec, SourceSpec
 from dynamop.engine.storage.store import JobStore
 from dynamop.model.connection import Connection
@@ -30,21 +28,21 @@ def sql_spec(
 async def preview_sql(workspace: Workspace, spec: PipeSpec, most: int) -> tuple[list[str], list[bytes]]:
     """The result's column names and its first items, with no job. Cancelling this ends the query."""
     only_read = replace(spec, sinks=(SinkSpec("null:"),), steps=(), limit=most, cursor=None, state=None)
-    plan = await make_plan(workspace, only_read)
-    source = plan.pipeline.source
-    result = cast(DuckQuery, cast(Chain, source).sources[-1])
-    result.as_items = True
-    folder = JobStore.create_temporary()
-    run = Run(folder, plan.checkpoint, Workers(main_is_busy=True), None)
+    context, folder = Context(workspace, only_read), JobStore.create_temporary()
+    run = Run(folder, context.checkpoint, Workers(main_is_busy=True), None)
     items: list[bytes] = []
     try:
-        async with aclosing(source.pages(run)) as pages:
+        source = (await make_recipe(context)).input
+        result = source.query
+        assert result
+        result.as_items = True
+        async with aclosing(source.source.pages(run)) as pages:
             async for page in pages:
                 for reject in page.rejects:
                     raise DynamopError("Cannot show a row", reject.cause, "Cast that column to VARCHAR")
                 items += page.items
-        return [column.name for column in result.reader.columns], items
+        return result.column_names(), items
     finally:
-        plan.discard()
+        context.closers.close()
         run.close()
         shutil.rmtree(folder.path, ignore_errors=True)

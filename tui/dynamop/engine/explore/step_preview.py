@@ -5,10 +5,10 @@ import secrets
 import time
 
 from dynamop.engine.pipeline.workers import Workers
-from dynamop.engine.planning.steps import stages_of
 from dynamop.engine.specs.command_line import check_no_empty_values
 from dynamop.engine.specs.kinds import FilterSpec, SteppedSpec
 from dynamop.engine.steps.analysis import revealed_paths
+from dynamop.engine.steps.stages import stages_of
 from dynamop.engine.steps.transform import Results
 from dynamop.model.errors import DynamopError
 

@@ -37,10 +37,11 @@ def _identity(path: str, store: Store) -> str | None:
 
 
 class Increment(Sink):
-    """As a sink, it only keeps the largest values in the checkpoint."""
+    """The last sink: it checkpoints the largest values, and saves them once the outputs are done."""
 
     state_name = "increment"
     acts_only_on_commit = True
+    saves_below: int | None = None  # The state file moves on only if the job read fewer items than this.
     gives_totals = False  # Whether --sql adds up the items that it lets through.
 
     def __init__(self, attribute: str, path: str, overlap: str | None) -> None:
@@ -51,6 +52,7 @@ class Increment(Sink):
         self.start = as_watermark(self.stored.start)
         self._top: list[Watermark] = []
         self._is_snapshot = True
+        self._loads: dict[str, set[str]] = {}
         self._files: dict[str, Store] = {}  # That this run writes.
 
     def belongs_to(self, source: str) -> None:
@@ -68,7 +70,11 @@ class Increment(Sink):
                 f"Cannot write {name}", cause, "Leave out --cursor, or load the items and sum there"
             )
 
-    def check_load(self, name: str, strategy: str, exists: bool) -> None:
+    def add_load(self, name: str, strategy: str, exists: bool, columns: set[str]) -> None:
+        """`columns` is the database sink's own set, which grows as the job runs."""
+        columns.update(self.stored.columns.get(name, ()))
+        self._loads[name] = columns
+        self.check_table(name)
         problem, anew = f"Cannot write {name}", f"delete {self._path} to load everything"
         if strategy == "append":
             cause = "runs with --cursor overlap, so append would repeat rows"
@@ -115,13 +121,17 @@ class Increment(Sink):
         page.counts.note(f"had no {self.attribute}, and --cursor cannot follow those", watermarks.count(None))
 
     async def open(self, run: "Run", watermark: Any) -> None:
+        self._run = run
         self._top = [value for value in map(as_watermark, watermark or ()) if value is not None]
 
     def state(self) -> list[Value | None]:
         return list(map(as_value, self._top))
 
-    def save(self, run: "Run") -> None:
-        state = self.stored
+    async def close(self, complete: bool) -> None:
+        run, state, most = self._run, self.stored, self.saves_below
+        if not complete or run.reason or (most is not None and run.checkpoint.counts.read >= most):
+            return
+        state.columns |= {name: sorted(columns) for name, columns in self._loads.items()}
         if self._top:
             seconds = (run.folder.record.created, time.time())
             found = next_start(

@@ -6,82 +6,81 @@ import copy
 import math
 import shutil
 import time
-from typing import TYPE_CHECKING
 
 import msgspec
 from msgspec.structs import replace
 
+from dynamop.engine.jobs.plan import Plan
 from dynamop.engine.jobs.report import outcome
 from dynamop.engine.jobs.speedometer import Speedometer
+from dynamop.engine.pipeline.reviewer import Reviewer
 from dynamop.engine.pipeline.run import Run
-from dynamop.engine.pipeline.runner import Runner
+from dynamop.engine.pipeline.runner import JobRunner, Runner
 from dynamop.engine.pipeline.window import Window
 from dynamop.engine.pipeline.workers import Workers
-from dynamop.engine.planning.plan import Plan
+from dynamop.engine.specs.passwords import without_commands
 from dynamop.engine.storage.checkpoint import Checkpoint, Reason
-from dynamop.engine.storage.folder import RESULTS, Control, JobFolder, JobRecord
+from dynamop.engine.storage.folder import Control, JobFolder, JobRecord
 from dynamop.model.errors import DynamopError, ReaderGone, explained
 from dynamop.model.rate import Rate, parse_rate
-
-if TYPE_CHECKING:
-    from dynamop.engine.cluster.coordinator import Coordinator
-    from dynamop.engine.steps.review import Reviewer
 
 _TICK_SECONDS = 0.25
 
 
-def folder_for(plan: Plan) -> JobFolder:
-    """The plan's job folder, made if it is a new job, and locked."""
-    if plan.folder:
-        plan.folder.lock()
-        return plan.folder
-    spec, store = plan.spec, plan.workspace.jobs
+def record_of(plan: Plan) -> JobRecord:
+    spec, changed = plan.spec if plan.can_resume else without_commands(plan.spec), [*plan.changed, None, None]
     if plan.tables:
         spec = replace(spec, connection=plan.tables[0].transport.endpoint.resolved)
-    record = JobRecord(
+    return JobRecord(
         spec=spec,  # type: ignore[arg-type]
         title=plan.title,
         done_verb=plan.done_verb,
         created=time.time(),
-        identities=plan.identities,
-        changed=plan.changed,
-        also_changed=plan.also_changed,
+        identities=dict(plan.identities),
+        changed=changed[0],
+        also_changed=changed[1],
         is_reviewed=plan.is_reviewed,
-        can_resume=plan.pipeline.source.can_resume,
+        can_resume=plan.can_resume,
         hides_cursor=plan.hides_cursor,
     )
+
+
+def folder_for(plan: Plan, must_last: bool = False) -> JobFolder:
+    """The plan's job folder, made if it is a new job, and locked."""
+    if plan.folder:
+        plan.folder.lock()
+        return plan.folder
     if plan.is_recorded:
         try:
-            folder = store.create()
-            folder.save_record(record)
+            folder = plan.workspace.jobs.create()
+            folder.save_record(record_of(plan))
             return folder
         except DynamopError:
-            if plan.needs_folder:
+            if plan.needs_folder or must_last:
                 raise
-    folder = store.create_temporary()
-    folder.record = record
+    folder = plan.workspace.jobs.create_temporary()
+    folder.record = record_of(plan)
     return folder
 
 
 class Job:
-    def __init__(self, plan: Plan, reviewer: "Reviewer | None" = None, share: float = 1) -> None:
-        """`share` is the part of the rate that one task of a cluster may take."""
+    def __init__(
+        self, plan: Plan, reviewer: Reviewer | None = None, share: float = 1, folder: JobFolder | None = None
+    ) -> None:
+        """A cluster's task gives its `share` of the rate, and a `folder` of its own."""
         self.plan, self.checkpoint, self.share = plan, plan.checkpoint, share
-        self.folder = folder_for(plan)
+        self.folder, self._owns_folder = folder or folder_for(plan), folder is None
         self.run = Run(self.folder, self.checkpoint, Workers(plan.pipeline.changes_table), reviewer)
         self.error: DynamopError | None = None
         self._window = Window(self._first_window(), plan.fewest_in_flight)
-        self._runner = self._new_runner()
+        self._runner: JobRunner = (
+            plan.new_runner(plan, self.run)
+            if plan.new_runner
+            else Runner(plan.pipeline, self.run, self._window, plan.spec.limit)
+        )
         self._speedometer = Speedometer(self.checkpoint)
         self._control = Control()
         self._saved: object = None
-
-    def _new_runner(self) -> "Runner | Coordinator":
-        if self.plan.spec.cluster:
-            from dynamop.engine.cluster.coordinator import Coordinator
-
-            return Coordinator(self.plan, self.run)
-        return Runner(self.plan.pipeline, self.run, self._window, self.plan.spec.limit)
 
     def _first_window(self) -> float | None:
         if not self.plan.pipeline.changes_table:
@@ -128,20 +127,26 @@ class Job:
         self._end()
         if not keep_lock:
             self.folder.unlock()
-        if self.folder.id is None and not checkpoint.counts.rejected:
+        if self._owns_folder and self.folder.id is None and not checkpoint.counts.rejected:
             shutil.rmtree(self.folder.path, ignore_errors=True)
         return checkpoint
 
     async def _move(self) -> None:
         complete, start = False, None
-        self.set_rate(self.plan.rate_in_force)
+        self.set_rate(self.plan.rate)
         try:
             try:
                 await self._runner.open()
                 start = copy.deepcopy(self.checkpoint)
                 await self._save()
                 await self._move_while_ticking()
-                complete = self.run.reason in (None, "limit")
+                if self.run.reason in (None, "limit"):
+                    await self._runner.finish()
+                    self._saved = (
+                        None  # Before any output is finished, so that none is offered an item again.
+                    )
+                    await self._save()
+                    complete = True
             finally:
                 await self._runner.close(complete)
         except ReaderGone:
@@ -204,8 +209,8 @@ class Job:
         try:
             (self.folder.path / "control.json").unlink(missing_ok=True)
             self.folder.save_checkpoint(msgspec.json.encode(checkpoint))
-            if checkpoint.state == "done":
-                (self.folder.path / RESULTS).unlink(missing_ok=True)
+            if checkpoint.state == "done" or not self.plan.can_resume:
+                self.folder.drop_leftovers()
         except (DynamopError, OSError) as error:
             # The checkpoint before it is still true, so the job can be resumed from there.
             self.error, checkpoint.state = self.error or explained(error), "failed"

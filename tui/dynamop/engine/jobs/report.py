@@ -1,6 +1,5 @@
 """A job in words, the same on the screen, in the CLI and in its log."""
 
-from dynamop.engine.pipeline.page import NOT_LOADED
 from dynamop.engine.storage.checkpoint import Checkpoint
 from dynamop.engine.storage.folder import JobFolder, JobRecord, Status
 from dynamop.model.text import compact, duration, escaped_json, plural
@@ -16,7 +15,7 @@ _CARRIERS: dict[tuple[str | None, str | None], str] = {
 
 
 def _verb(done_verb: str, checkpoint: Checkpoint) -> str:
-    return "not loaded" if any(note.startswith(NOT_LOADED) for note in checkpoint.counts.notes) else done_verb
+    return "not loaded" if checkpoint.counts.is_unloaded else done_verb
 
 
 def outcome(record: JobRecord, checkpoint: Checkpoint) -> str:

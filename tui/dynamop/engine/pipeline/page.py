@@ -1,53 +1,11 @@
-"""The unit that moves through a pipeline, and the counts that account for every item in it."""
+"""The unit that moves through a pipeline."""
 
 from collections.abc import Awaitable, Callable, Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
-from msgspec import Struct
-
 from dynamop.model.changes import Left
-
-NOT_LOADED = "did not reach"  # Starts the note for items that wait for a database's transaction.
-
-
-class Counts(Struct):
-    """read + added = written + skipped + rejected."""
-
-    read: int = 0
-    written: int = 0
-    rejected: int = 0
-    skipped: dict[str, int] = {}  # By reason.
-    added: int = 0  # By steps that make several items of one.
-    scanned: int = 0  # What DynamoDB read to find the items, matching or not.
-    changed: int = 0  # Of the skipped and rejected: left because someone else wrote them, and listed by key.
-    uncertain: int = 0  # Of those: the job may have changed them first.
-    notes: dict[str, int] = {}  # Things worth telling about items that are counted above.
-
-    @property
-    def total_skipped(self) -> int:
-        return sum(self.skipped.values())
-
-    def skip(self, reason: str, count: int = 1) -> None:
-        if count:
-            self.skipped[reason] = self.skipped.get(reason, 0) + count
-
-    def note(self, what: str, count: int = 1) -> None:
-        if count:
-            self.notes[what] = self.notes.get(what, 0) + count
-
-    def add(self, other: "Counts") -> None:
-        self.read += other.read
-        self.written += other.written
-        self.rejected += other.rejected
-        self.added += other.added
-        self.changed += other.changed
-        self.uncertain += other.uncertain
-        self.scanned += other.scanned
-        for reason, count in other.skipped.items():
-            self.skip(reason, count)
-        for what, count in other.notes.items():
-            self.note(what, count)
+from dynamop.model.counts import Counts
 
 
 class Reject(NamedTuple):
@@ -81,7 +39,12 @@ class Page:
     rejects: list[Reject] = field(default_factory=list)
     changed: list[bytes] = field(default_factory=list)  # The keys of items left because they had changed.
     rework: "Rework | None" = None  # Set by the steps.
+    branches: list["Page"] = field(default_factory=list)  # A copy of it for each of several outputs.
+    whole_places: list[Any] | None = None  # In such a copy, whose own places are positions in this list.
     verdict: str = ""  # What a reviewer decided.
+
+    def place_of(self, at: int) -> Any:
+        return self.places[at] if self.whole_places is None else self.whole_places[self.places[at]]
 
     def remove(self, outcomes: Mapping[int, Skip | str]) -> None:
         """Take out the items at these positions. Text is the cause of a rejection."""

@@ -3,8 +3,8 @@
 import asyncio
 from collections.abc import Callable
 from pathlib import Path
-from typing import TYPE_CHECKING
 
+from dynamop.engine.pipeline.reviewer import Reviewer
 from dynamop.engine.pipeline.workers import Workers
 from dynamop.engine.storage.backup import Backup
 from dynamop.engine.storage.checkpoint import Checkpoint, Reason
@@ -12,15 +12,13 @@ from dynamop.engine.storage.folder import JobFolder
 from dynamop.engine.storage.journal import Journal
 from dynamop.model.schema import Schema
 
-if TYPE_CHECKING:
-    from dynamop.engine.steps.review import Reviewer
-
 
 class Run:
     def __init__(
-        self, folder: JobFolder, checkpoint: Checkpoint, workers: Workers, reviewer: "Reviewer | None"
+        self, folder: JobFolder, checkpoint: Checkpoint, workers: Workers, reviewer: Reviewer | None
     ) -> None:
         self.folder, self.checkpoint, self.reviewer = folder, checkpoint, reviewer
+        self.drains = False  # As the pipeline does.
         self.is_resumed = checkpoint.runs > 0
         self.reason: Reason | None = None  # Why it is ending early.
         self.stopping = asyncio.Event()

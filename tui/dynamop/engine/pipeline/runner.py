@@ -8,13 +8,14 @@ import asyncio
 import math
 import time
 from contextlib import AsyncExitStack, aclosing
-from typing import NamedTuple
+from typing import NamedTuple, Protocol
 
 from dynamop.engine.pipeline.page import Page
-from dynamop.engine.pipeline.parts import Pages, Pipeline, Sink, numbered
+from dynamop.engine.pipeline.parts import Pages, Pipeline, Sink, Stateful
 from dynamop.engine.pipeline.rejects import ChangedFile, RejectsFile
 from dynamop.engine.pipeline.run import Run
 from dynamop.engine.pipeline.window import Window
+from dynamop.engine.storage.checkpoint import numbered
 from dynamop.model.tasks import Procession, Turn
 
 _STOPPING_SECONDS = 1
@@ -28,18 +29,24 @@ class _Moving(NamedTuple):
     began: float
 
 
+class JobRunner(Protocol):
+    """What a job drives: the runner below, or a cluster's coordinator."""
+
+    async def open(self) -> None: ...
+    async def move(self) -> None: ...
+    async def finish(self) -> None: ...
+    async def close(self, complete: bool) -> None: ...
+    def fail(self, error: Exception) -> None: ...
+    def sync(self) -> None: ...
+
+
 class Runner:
     def __init__(self, pipeline: Pipeline, run: Run, window: Window, limit: int | None) -> None:
-        self.source, self.steps, self.run, self.window, self.limit = (
-            pipeline.source,
-            pipeline.steps,
-            run,
-            window,
-            limit,
-        )
+        self.source, self.steps, self.counters = pipeline.source, pipeline.steps, pipeline.counters
+        self.run, self.window, self.limit, run.drains = run, window, limit, pipeline.drains
         self.sinks: list[Sink] = [RejectsFile(), ChangedFile(), *pipeline.sinks]
-        stateful = [sink for sink in self.sinks if sink.state_name]
-        self._names = dict(zip(stateful, numbered(sink.state_name for sink in stateful), strict=True))
+        stateful: list[Stateful] = [part for part in (*self.sinks, *self.counters) if part.state_name]
+        self._names = dict(zip(stateful, numbered(part.state_name for part in stateful), strict=True))
         self.opened: list[Sink] = []
         self._moving: asyncio.Queue[_Moving | None] = asyncio.Queue()
         self._unsettled = 0
@@ -51,10 +58,15 @@ class Runner:
     async def open(self) -> None:
         checkpoint = self.run.checkpoint
         checkpoint.cursor = self.source.cursor(self.source.start)
+        for counter in self.counters:
+            await counter.open(self.run, checkpoint.sink_states.get(self._names.get(counter, "")))
         for sink in self.sinks:
             await sink.open(self.run, checkpoint.sink_states.get(self._names.get(sink, "")))
             self.opened.append(sink)
-        checkpoint.sink_states = {name: sink.state() for sink, name in self._names.items()}
+        self._collect_states()
+
+    def _collect_states(self) -> None:
+        self.run.checkpoint.sink_states = {name: part.state() for part, name in self._names.items()}
 
     def fail(self, error: Exception) -> None:
         self._failure = self._failure or error
@@ -64,7 +76,7 @@ class Runner:
         """Until the source ends, or the job is stopped, or something fails."""
         feeding = asyncio.create_task(self._feed())
         committing = asyncio.create_task(self._commit_all())
-        endings = [self._failed] if self.source.drains else [self._failed, self.run.stopping]
+        endings = [self._failed] if self.run.drains else [self._failed, self.run.stopping]
         waits = [asyncio.create_task(event.wait()) for event in endings]
         try:
             await asyncio.wait([feeding, *waits], return_when=asyncio.FIRST_COMPLETED)
@@ -81,7 +93,7 @@ class Runner:
 
     async def _hurry_once_stopped(self) -> None:
         """A slow reader would keep Ctrl-C waiting for pages that can as well be read again."""
-        if not self.source.drains and all(sink.acts_only_on_commit for sink in self.sinks):
+        if not self.run.drains and all(sink.acts_only_on_commit for sink in self.sinks):
             await self.run.stopping.wait()
             self._commits_until = time.monotonic() + _STOPPING_SECONDS
 
@@ -152,6 +164,8 @@ class Runner:
     async def _commit(self, page: Page) -> None:
         for sink in reversed(self.sinks):  # The rejects file comes last, as any sink may add to them.
             await sink.commit(page)
+        for counter in self.counters:
+            counter.count(page)
         checkpoint = self.run.checkpoint
         page.counts.written += len(page.items)
         page.counts.rejected += len(page.rejects)
@@ -160,15 +174,26 @@ class Runner:
         checkpoint.cursor = self.source.cursor(page.position)
         checkpoint.progress = page.progress
         checkpoint.verdicts += page.verdict
-        checkpoint.sink_states = {name: sink.state() for sink, name in self._names.items()}
-        if page.is_last and self.run.reason == "interrupted" and not self.source.drains:
+        self._collect_states()
+        if page.is_last and self.run.reason == "interrupted" and not self.run.drains:
             self.run.reason = None  # Nothing was left to stop.
 
     def sync(self) -> None:
         for sink in self.opened:
             sink.sync()
 
+    async def finish(self) -> None:
+        for part in (*self.sinks, *self.counters):
+            await part.finish()
+        self._collect_states()
+
     async def close(self, complete: bool) -> None:
-        async with AsyncExitStack() as stack:
-            while self.opened:
-                stack.push_async_callback(self.opened.pop().close, complete)
+        failure = None
+        while self.opened:
+            try:
+                await self.opened.pop(0).close(complete)
+            except Exception as error:
+                failure = failure or error
+            complete = complete and not failure and self.run.reason != "interrupted"
+        if failure:
+            raise failure

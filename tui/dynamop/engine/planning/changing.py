@@ -1,22 +1,29 @@
-"""What the commands that change a table's own items share: their guards, the review and the dry run."""
+"""What the commands that change a table's own items share: choosing the items, the review and the dry run."""
 
-from collections.abc import Callable
+from dataclasses import replace
 
 from dynamop.dynamo.table import Table
-from dynamop.engine.pipeline.parts import Pages, Sink
-from dynamop.engine.planning.plan import Plan
+from dynamop.engine.planning.checks.filters import check_filter
+from dynamop.engine.planning.context import Context
+from dynamop.engine.planning.ends import Input, Output, Reading, file_inlet
+from dynamop.engine.planning.inputs.opening import open_input
+from dynamop.engine.planning.inputs.tables import check_one_way_to_select, open_keys, open_selection
+from dynamop.engine.planning.recipe import Recipe
+from dynamop.engine.sinks.table.base import TableSink
 from dynamop.engine.sinks.table.dry_run import DryRunSink
+from dynamop.engine.sinks.table.own_writes import Recount
 from dynamop.engine.sources.table import TableSource
-from dynamop.engine.specs.kinds import MoveSpec, ReviewedSpec, TransferSpec
-from dynamop.engine.steps.review import Review
+from dynamop.engine.specs.kinds import MoveSpec, ReviewedSpec
+from dynamop.engine.steps.review import Count, Review
 from dynamop.model.errors import UsageError
-from dynamop.model.filters.tree import Condition
 
 _KEYS_SAMPLED = 1000  # So few were all read for the plan, whose estimate is then exact.
 
 
-def check_all_is_meant(spec: ReviewedSpec | MoveSpec, by_key: bool) -> None:
-    if spec.force and not (spec.dry_run or spec.all or by_key or spec.selection.narrows):
+def check_selection(spec: ReviewedSpec | MoveSpec) -> None:
+    path = getattr(spec, "input", None)
+    check_one_way_to_select(spec.selection, input=path, item_key=spec.item_key)
+    if spec.force and not (spec.dry_run or spec.all or path or spec.item_key or spec.selection.narrows):
         raise UsageError(
             f"Will not {spec.command} every item of {spec.table}",
             "there is no --pk, --sk, --filter or input of keys",
@@ -24,44 +31,55 @@ def check_all_is_meant(spec: ReviewedSpec | MoveSpec, by_key: bool) -> None:
         )
 
 
-def rely_on_backup(
-    plan: Plan, spec: ReviewedSpec | TransferSpec, for_what: str, has_cursor: bool = False
-) -> None:
-    """For a job that must know its own writes. A cursor would start a new job, which knows none."""
-    if spec.no_backup:
-        raise UsageError("Cannot use --no-backup", f"the job's backup is what {for_what}", "Leave it out")
-    if spec.start_key and not (has_cursor or plan.folder):
-        cause = f"the first job's backup is what {for_what}"
-        raise UsageError("Cannot use --start-key", cause, "Use dynamop resume")
-    plan.hides_cursor |= not has_cursor
+async def open_chosen(
+    context: Context, spec: ReviewedSpec | MoveSpec, table: Table, is_consistent: bool
+) -> Input:
+    """A selection's items or, where `scan` is None, only the keys that were given."""
+    reading = Reading(
+        cursor=context.cursor, limit=spec.limit, steps=context.steps, is_consistent=is_consistent
+    )
+    if isinstance(spec, ReviewedSpec) and spec.input:
+        return await open_input(
+            context, file_inlet(spec.input, spec.reading), replace(reading, steps=(), target=table)
+        )
+    if spec.item_key:
+        return open_keys(context, table, spec.item_key)
+    source = open_selection(
+        context, table, spec.selection, replace(reading, is_slow_to_write=not spec.dry_run)
+    )
+    assert source.scan
+    await check_filter(context, spec, source.scan)
+    return source
 
 
-def add_change(
-    plan: Plan,
+def plan_change(
+    context: Context,
     spec: ReviewedSpec,
-    table: Table,
-    source: TableSource | None,
-    done_verb: str,
-    sink: Callable[[Table, Condition | None, bool], Sink],
-    dry_run_sink: type[DryRunSink],
-) -> None:
-    """`sink` is given what must still hold of each item, and whether to back it up."""
-    plan.title = f"{spec.command} {table.name}" + " (dry run)" * spec.dry_run
-    plan.done_verb = "would be " * spec.dry_run + done_verb
-    plan.estimate.add_writes(table.mean_item_bytes, len(table.schema.indexes))
+    source: Input,
+    sink: TableSink,
+    dry_run: DryRunSink,
+    recount: Recount,
+) -> Recipe:
+    table = sink.table
+    source.estimate.add_writes(table.mean_item_bytes, len(table.schema.indexes))
+    title, verb = f"{spec.command} {table.name}", f"{spec.command}d"
     if spec.dry_run:
-        plan.pipeline.sinks.append(dry_run_sink(table, previewed=spec.page_size))
-        return
-    plan.will_change(table, not spec.no_backup)
-    plan.pipeline.sinks.append(sink(table, source.access.guard if source else None, not spec.no_backup))
+        return Recipe(title, verb, source, [Output(name=table.name, sinks=(dry_run,))])
+    context.will_change(table)
     if not spec.force:
-        plan.is_reviewed, plan.pipeline.source.drains = True, False
-        plan.pipeline.steps.append(Review(spec.page_size, source, _count(plan, spec, source)))
+        context.refuse_cluster(
+            "a review takes one page at a time", "Try it with --dry-run, and then add --force"
+        )
+        source = source.then(Review(spec.page_size, source.scan, _count(context, spec, source)))
+    output = Output(name=table.name, sinks=(sink,), counters=(recount,) if context.is_backed_up else ())
+    return Recipe(title, verb, source, [output], is_reviewed=not spec.force)
 
 
-def _count(plan: Plan, spec: ReviewedSpec, source: TableSource | None) -> Callable[[], Pages] | int | None:
-    if not source:
-        return None if plan.cursor or (plan.estimate.items or 0) > _KEYS_SAMPLED else plan.estimate.items
-    if spec.no_count:
-        return None
-    return TableSource(source.table, source.access, plan.cursor, count_only=True).read
+def _count(context: Context, spec: ReviewedSpec, source: Input) -> Count:
+    if not (scan := source.scan):
+        return (
+            None if context.cursor or (source.estimate.items or 0) > _KEYS_SAMPLED else source.estimate.items
+        )
+    return (
+        None if spec.no_count else TableSource(scan.table, scan.access, context.cursor, count_only=True).read
+    )

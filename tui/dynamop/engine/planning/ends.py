@@ -1,113 +1,171 @@
-"""A pipe's ends, and the combinations of them that are refused before any is opened."""
+"""What is asked of each end of a job, and the Input or Output that it opens as."""
 
-import os
-from dataclasses import dataclass
+from collections.abc import Iterable
+from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING
 
-from msgspec.structs import replace
-
-from dynamop.engine.databases.base import Database
-from dynamop.engine.sources.sql.results import SavedSource
-from dynamop.engine.specs.addresses import MEMORY, Address
+from dynamop.engine.jobs.estimate import Estimate
+from dynamop.engine.jobs.plan import Confirmation
+from dynamop.engine.pipeline.parts import Counter, Sink, Source, Step
+from dynamop.engine.specs.addresses import Address, output_file
 from dynamop.engine.specs.command_line import arguments
-from dynamop.engine.specs.kinds import PipeSpec, SinkSpec, SourceSpec
-from dynamop.engine.specs.steps import SALTED
-from dynamop.files.io.paths import full_path, is_among_inputs, is_same_file
-from dynamop.files.options import WriteOptions
-from dynamop.model.errors import DynamopError, UsageError
+from dynamop.engine.specs.kinds import IfExists, SinkSpec, SourceSpec, StepSpec
+from dynamop.files.options import ReadOptions, WriteOptions
+from dynamop.files.tabular.column_stats import QueryOrder
+from dynamop.model.errors import UsageError
+from dynamop.model.selection import Selection
 
 if TYPE_CHECKING:
     from dynamop.dynamo.table import Table
+    from dynamop.engine.incremental.increment import Increment
+    from dynamop.engine.sinks.file.parts import PartsSink
+    from dynamop.engine.sinks.table.base import TableSink
+    from dynamop.engine.sinks.table.creation import TableCreation
+    from dynamop.engine.sources.sql.inputs import SqlInput
+    from dynamop.engine.sources.sql.results import QuerySource, SavedSource
+    from dynamop.engine.sources.table import TableSource
+    from dynamop.engine.steps.anonymise.required_match import RequiredMatch
+    from dynamop.engine.steps.transform import Transform
+    from dynamop.files.records import Place, Reader
 
 
-@dataclass
+@dataclass(frozen=True)
 class Inlet:
+    """An input as it was asked for."""
+
     spec: SourceSpec
     address: Address
-    table: "Table | None" = None
-    name: str = ""  # For titles.
-    stem: str = ""  # Its table's or file's own name: the default for an alias, and for a table to write.
-    may_be_blank: bool = False  # It is a pipe or an empty file, as a command that failed would leave.
-    columnar: SavedSource | None = None  # The source as a Parquet or Arrow file, if it is one.
+    item_key: tuple[str, ...] = ()
+    table: "Table | None" = None  # Tables are opened first, as the inputs and the outputs go by each other's.
 
 
-@dataclass
+@dataclass(frozen=True)
 class Outlet:
+    """An output as it was asked for."""
+
     spec: SinkSpec
     address: Address
+    if_exists: IfExists | None = None
+    may_be_input: bool = False  # Whether it may be the very file or table that is read.
     table: "Table | None" = None
+    creation: "TableCreation | None" = None
+
+
+def table_inlet(name: str, selection: Selection | None = None, item_key: tuple[str, ...] = ()) -> Inlet:
+    return Inlet(SourceSpec(name, selection=selection or Selection()), Address("dynamodb", name), item_key)
+
+
+def file_inlet(path: str, options: ReadOptions) -> Inlet:
+    return Inlet(SourceSpec(path, reading=options), Address("file", path))
+
+
+def table_outlet(
+    name: str, create: bool, key: str | None, if_exists: IfExists | None = None, may_be_input: bool = False
+) -> Outlet:
+    return Outlet(SinkSpec(name, key=key, create=create), Address("dynamodb", name), if_exists, may_be_input)
+
+
+def file_outlet(path: str, options: WriteOptions, may_be_input: bool = False) -> Outlet:
+    return Outlet(
+        SinkSpec(path, writing=options), output_file(path, options.format), may_be_input=may_be_input
+    )
+
+
+@dataclass(frozen=True, kw_only=True)
+class Reading:
+    """What the rest of the job asks of an input."""
+
+    cursor: str | None
+    limit: int | None
+    number: int = 0  # Among the job's inputs.
+    steps: tuple[StepSpec, ...] = ()
+    target: "Table | None" = None  # The table that the records are meant for.
+    is_for_target_alone: bool = False  # Nothing else is read or written, and no step comes between.
+    takes_deletes: bool = False
+    tracks_names: bool = False  # Which attributes a pipe has had so far will be asked.
+    is_consistent: bool = False
+    is_slow_to_write: bool = False  # Then pages that were read far ahead would only take memory.
+    increment: "Increment | None" = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class Traits:
+    """What the guards need to know of an input, however it is joined or wrapped."""
+
+    tables: tuple["Table", ...] = ()  # Those that are read while the job writes.
+    paths: tuple[str, ...] = ()  # The files and folders that it reads.
+    are_whole: bool = False  # Its records are a table's whole items.
+    key_names: tuple[str, ...] = ()  # What identifies an item, if that is known.
+    drains: bool = False  # It is a pipe, which is read to its end even after Ctrl-C.
+    may_be_blank: bool = False  # It is a pipe or an empty file, as a command that failed would leave.
+    has_deletes: bool = False
+    can_resume: bool = True
+    has_cursor: bool = True  # Otherwise going on also needs files in the job's folder.
+
+
+def combined(each: Iterable[Traits]) -> Traits:
+    all_traits = list(each)
+    keys = {it.key_names for it in all_traits}
+    return Traits(
+        tables=tuple(table for it in all_traits for table in it.tables),
+        paths=tuple(path for it in all_traits for path in it.paths),
+        are_whole=all(it.are_whole for it in all_traits),
+        key_names=keys.pop() if len(keys) == 1 else (),
+        drains=any(it.drains for it in all_traits),
+        may_be_blank=any(it.may_be_blank for it in all_traits),
+        has_deletes=any(it.has_deletes for it in all_traits),
+        can_resume=all(it.can_resume for it in all_traits),
+        has_cursor=all(it.has_cursor for it in all_traits),
+    )
+
+
+@dataclass(frozen=True, kw_only=True)
+class Input:
+    name: str
+    source: Source
+    traits: Traits = Traits()
+    estimate: Estimate = field(default_factory=Estimate)
+    steps: tuple[Step, ...] = ()
+    stem: str = ""  # Its table's or file's own name: the default for an alias, and for a table to write.
+    sample: tuple[bytes, ...] = ()  # Its first records, as they are read,
+    first_place: "Place | None" = None  # and where they stand.
+    parts: tuple["Input", ...] = ()  # The inputs that it joins.
+
+    scan: "TableSource | None" = None  # If it is one selection of a table.
+    reader: "Reader | None" = None  # If it is one file or folder.
+    query: "QuerySource | None" = None  # If it is the result of a query.
+    queried: tuple[tuple["Input", "SqlInput"], ...] = ()  # What its --sql reads.
+    rows: "SavedSource | None" = None  # The same records as one Parquet or Arrow file, if there is one.
+    increment: "Increment | None" = None  # If it keeps only what is new.
+    transform: "Transform | None" = None  # The user's steps.
+    required_match: "RequiredMatch | None" = None
 
     @property
-    def options(self) -> WriteOptions:
-        return replace(self.spec.writing, format=self.spec.writing.format or self.address.format)
+    def column_order(self) -> QueryOrder:
+        return (
+            QueryOrder(self.query.column_names, is_exact=not self.transform) if self.query else QueryOrder()
+        )
+
+    def then(self, *steps: Step) -> "Input":
+        return replace(self, steps=(*self.steps, *steps))
+
+
+@dataclass(frozen=True, kw_only=True)
+class Output:
+    name: str
+    sinks: tuple[Sink, ...] = ()
+    counters: tuple[Counter, ...] = ()
+    confirmation: Confirmation | None = None
+    has_cursor: bool = True
+    creation: "TableCreation | None" = None
+    table_sink: "TableSink | None" = None  # If it writes records to a table.
+    parts: "PartsSink | None" = None  # If it is a folder of parts.
 
 
 def check_flags(end: SourceSpec | SinkSpec, name: str, *unused: str) -> None:
     """Refuse flags that this kind of end would ignore."""
-    bare = type(end)("-")
-    given = arguments(replace(bare, **{field: getattr(end, field) for field in unused}))[2:]
+    given = arguments(type(end)("-", **{field: getattr(end, field) for field in unused}))[2:]
     if given:
         next_step = "Put each flag after the -i or -o that it is for"
         flag = "--table" if given[0] == "-t" else given[0]
         raise UsageError(f"Cannot use {flag} with {name}", "it has no use for it", next_step)
-
-
-def open_database(address: Address, spec: PipeSpec, folder: str, writes: bool) -> Database:
-    if address.rest == MEMORY and writes and not spec.duck_init:
-        raise UsageError(f"Cannot write {address.kind}:", "it names no file", f"Write {address.kind}:PATH")
-    if address.kind in ("duck", "sqlite") and address.rest != MEMORY:
-        there = os.path.dirname(address.rest) if writes else address.rest
-        if not os.path.exists(there):
-            raise DynamopError(f"Cannot open {address.rest}", "no such file or directory", "Check the path")
-    if address.kind == "duck":
-        from dynamop.engine.databases.duck import Duck
-
-        return Duck(address.rest, writes, spec.duck_init, folder)
-    from dynamop.engine.databases.relational import Relational
-
-    return Relational(address, writes)
-
-
-def _refusal(cause: str, next_step: str) -> UsageError:
-    return UsageError("Cannot run the pipe", cause, next_step)
-
-
-def check_ends(spec: PipeSpec, inlets: list[Inlet], outlets: list[Outlet], folder: str) -> None:
-    sources, outputs = [it.address for it in inlets], [it.address for it in outlets]
-    tables = [outlet.spec for outlet in outlets if outlet.address.kind == "dynamodb"]
-    if not (sources or spec.sql):
-        raise _refusal("it has no source", "Give one with -i")
-    if Address("dynamodb", "") in sources + outputs:
-        raise _refusal("dynamodb: names no table", "Write dynamodb:TABLE")
-    if len(tables) > 2 or sum(table.create for table in tables) > 1:
-        raise _refusal("a job can back up two DynamoDB tables, and create one", "Run it once for each")
-    if spec.duck_init and not (spec.sql or any(end.kind == "duck" for end in sources + outputs)):
-        raise _refusal("--duck-init is for --sql and duck:", "Leave it out")
-    _check_files(spec, sources, outputs, folder)
-
-
-def _check_files(spec: PipeSpec, sources: list[Address], outputs: list[Address], folder: str) -> None:
-    reads = [end.rest for end in sources if end.kind == "file"]
-    reads += [end.rest for end in sources + outputs if end.kind in ("sqlite", "duck")]
-    writes = [end.rest or "-" for end in outputs if end.kind in ("file", "checksum")]
-    writes = [full_path(path, folder) for path in (*writes, spec.state) if path]
-    if reads.count("-") > 1:
-        raise _refusal("stdin can be read only once", "Name a file")
-    if len(set(map(os.path.realpath, writes))) < len(writes):
-        raise _refusal("two outputs are the same file", "Give each its own")
-    for path in set(writes) - {"-"}:
-        if any(is_same_file(source, path) or is_among_inputs(source, path) for source in reads):
-            raise _refusal("an output is one of the inputs", "Write somewhere else, or use dynamop transform")
-
-
-def check_cursor(spec: PipeSpec) -> None:
-    if bool(spec.cursor) != bool(spec.state):
-        raise _refusal("--cursor and --state go together", "Give both")
-    if spec.overlap and not spec.cursor:
-        raise _refusal("--overlap is for --cursor", "Leave it out")
-    if spec.cursor and (not spec.sources or (spec.sources[1:] and not spec.sql)):
-        raise _refusal("--cursor follows one source", "Run a job for each")
-    has_salt = spec.salt or os.environ.get("DYNAMOP_SALT")
-    if spec.cursor and not has_salt and any(step.name in SALTED for step in spec.steps):
-        cause = "each run of --cursor would give the same value another hash or fake"
-        raise _refusal(cause, "Export DYNAMOP_SALT, and keep it the same for every run")

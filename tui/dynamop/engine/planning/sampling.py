@@ -7,6 +7,7 @@ from msgspec.structs import replace
 
 from dynamop.dynamo.refusals import Denied, NoSuchTable
 from dynamop.dynamo.table import Table
+from dynamop.model.errors import BadItem
 from dynamop.model.filters.evaluate import matches
 from dynamop.model.selection import Access
 from dynamop.model.values import Item
@@ -22,3 +23,13 @@ async def sample_items(table: Table, access: Access | None = None) -> list[Item]
         items = (orjson.loads(bytes(item)) for item in reply.Items)
         return [item for item in items if not (access and access.local) or matches(access.local, item)]
     return []
+
+
+def misfit(table: Table, item: bytes) -> str | None:
+    """Why the table would refuse the item, going by its keys."""
+    try:
+        table.keys.checked(item)
+        table.keys.check_index_keys(item)
+    except BadItem as error:
+        return str(error)
+    return None

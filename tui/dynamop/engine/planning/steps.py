@@ -1,64 +1,43 @@
-"""A spec's steps, added to its plan."""
+"""An input, through the user's steps."""
 
-import itertools
+import dataclasses
+import hashlib
 import os
 import secrets
 from functools import partial
-from typing import TYPE_CHECKING
 
 from msgspec.structs import replace
 
-from dynamop.engine.planning.clock import fixed_now
-from dynamop.engine.planning.plan import Plan
-from dynamop.engine.sources.table import TableSource
-from dynamop.engine.specs.command_line import arguments, check_no_empty_values, shell_word
-from dynamop.engine.specs.kinds import FilterSpec, SteppedSpec, StepSpec
-from dynamop.engine.specs.steps import ANONYMISING, SALTED, STEPS
+from dynamop.engine.pipeline.run import Run
+from dynamop.engine.planning.context import Context
+from dynamop.engine.planning.ends import Input
+from dynamop.engine.sinks.table.base import TableSink
+from dynamop.engine.sinks.table.replay import NamedReplay
+from dynamop.engine.specs.command_line import arguments, check_no_empty_values, shell_word, short_path
+from dynamop.engine.specs.kinds import FilterSpec, ReviewedSpec, SteppedSpec, StepSpec
+from dynamop.engine.specs.steps import ANONYMISING, SALTED, SCRIPTS
 from dynamop.engine.steps.analysis import anonymises_any, earlier_name, revealed_paths
 from dynamop.engine.steps.anonymise.disguise import UNIQUE, is_always_unique
 from dynamop.engine.steps.anonymise.required_match import RequiredMatch
-from dynamop.engine.steps.edits import EditStage, label, targets
+from dynamop.engine.steps.edits import label, targets
 from dynamop.engine.steps.paths import bad_step, path_and_text
-from dynamop.engine.steps.scripts.hosts import ScriptStage, language
-from dynamop.engine.steps.stage import CallerStage, Stage
-from dynamop.engine.steps.transform import Transform
+from dynamop.engine.steps.stage import CallerStage
+from dynamop.engine.steps.stages import stages_of
+from dynamop.engine.steps.transform import Judge, Transform
 from dynamop.engine.storage.folder import write_atomically
-from dynamop.model.errors import UsageError
+from dynamop.model.errors import UsageError, os_errors
 from dynamop.model.text import shorten
-
-if TYPE_CHECKING:
-    from dynamop.engine.pipeline.run import Run
-
-
-def stages_of(
-    steps: tuple[StepSpec, ...], now: int | None, as_tests: bool, is_quiet: bool = False
-) -> list[Stage]:
-    for step in steps:
-        if step.name not in STEPS:
-            raise UsageError(
-                f"Cannot use the step {step.name}", "there is none", f"Choose from {', '.join(STEPS)}"
-            )
-        if step.argument != step.argument.encode(errors="replace").decode():
-            raise UsageError(
-                f"Cannot use --{step.name}", "it is not valid UTF-8", "Check the terminal's encoding"
-            )
-        if step.name == "compute":
-            path_and_text(step)
-    return [
-        ScriptStage(tuple(run), as_tests, is_quiet) if kind else EditStage(tuple(run), now)
-        for kind, run in itertools.groupby(steps, language)
-    ]
 
 
 def _keeping_keys_unique(
-    plan: Plan, steps: tuple[StepSpec, ...], keys: tuple[str, ...], to_table: bool
+    context: Context, steps: tuple[StepSpec, ...], keys: tuple[str, ...], to_table: bool
 ) -> tuple[StepSpec, ...]:
     kept = []
     for step in reversed(steps):
         for name in (name for name in keys if step.name in ANONYMISING and (name,) in targets(step)):
             if step.name == "fake" and not is_always_unique(kind := path_and_text(step)[1]):
                 step = StepSpec("fake", step.argument.rstrip() + UNIQUE)
-                plan.warnings.append(
+                context.warnings.append(
                     f"{name} is a key, so its fakes are unique. Fake what joins to it as {kind}{UNIQUE}."
                 )
             elif step.name in ("mask", "null") and to_table:
@@ -66,7 +45,7 @@ def _keeping_keys_unique(
                     step, f"{name} is a key, and items would replace each other", "Use --hash or --fake"
                 )
             elif step.name == "mask":
-                plan.warnings.append(
+                context.warnings.append(
                     f"{name} is a key, and masks are not unique. To import this, use --hash or --fake."
                 )
         keys = tuple(earlier_name(step, name) for name in keys)
@@ -92,37 +71,52 @@ def salt_for(spec: SteppedSpec, run: "Run") -> str:
     return path.read_text()
 
 
-async def add_steps(
-    plan: Plan, source_keys: tuple[str, ...] = (), target_keys: tuple[str, ...] | None = None
-) -> Transform:
-    """`source_keys` name an item in errors. `target_keys` are those of a table that is written."""
-    spec = plan.spec
+async def through_steps(
+    context: Context, source: Input, target_keys: tuple[str, ...] | None = None, judge: Judge | None = None
+) -> Input:
+    """`target_keys` are those of a table that is written."""
+    spec, source_keys = context.spec, source.traits.key_names
     assert isinstance(spec, SteppedSpec)
-    if not (spec.salt or plan.folder) and any(step.name in SALTED for step in spec.steps):
-        spec = plan.spec = _with_given_salt(spec)
-    steps = _keeping_keys_unique(plan, spec.steps, target_keys or source_keys, target_keys is not None)
-    now = fixed_now(plan, *(step.argument for step in steps if step.name in ("where", "set")))
+    if not spec.salt and context.is_new and any(step.name in SALTED for step in spec.steps):
+        spec = context.spec = _with_given_salt(spec)
+    steps = _keeping_keys_unique(context, spec.steps, target_keys or source_keys, target_keys is not None)
+    now = context.now(*(step.argument for step in steps if step.name in ("where", "set")))
     stages = stages_of(steps, now, as_tests=isinstance(spec, FilterSpec))
-    if plan.supplied.map:
-        stages.append(CallerStage(plan.supplied.map))
-        plan.pipeline.source.can_resume = False
+    stages += [CallerStage(context.supplied.map)] if context.supplied.map else []
     for stage in stages:
-        plan.closers.append(stage.close)
+        context.closers.callback(stage.close)
         await stage.start()
-    source = plan.pipeline.source
-    if isinstance(source, TableSource):
-        source.read_on_demand()
-    transform = Transform(stages, partial(salt_for, spec), source_keys)
-    transform.revealed = revealed_paths(steps)
-    plan.pipeline.steps.append(transform)
-    if needed := [label(step, path) for step in steps if step.name in ANONYMISING for path in targets(step)]:
-        transform.hides_values = True
-        # The cause of a sampled record's rejection may quote its values.
-        plan.warnings[:] = [warning.partition(" Line ")[0] for warning in plan.warnings]
-        if isinstance(source, TableSource):
-            plan.hides_cursor |= anonymises_any(steps, {key.name for key in source.access.cursor_keys})
-        plan.pipeline.steps.append(RequiredMatch(needed, transform.matched))
+    for path in (step.argument for step in steps if step.name == "transform"):
+        with os_errors(f"Cannot read {path}"), open(path, "rb") as script:
+            context.identify(
+                "script", f"the script {short_path(path)}", hashlib.file_digest(script, "sha256").hexdigest()
+            )
+    needed = [label(step, path) for step in steps if step.name in ANONYMISING for path in targets(step)]
+    transform = Transform(
+        stages,
+        partial(salt_for, spec),
+        source_keys or target_keys or (),
+        hides_values=bool(needed),
+        revealed=revealed_paths(steps),
+        judge=judge,
+        is_reviewed=isinstance(spec, ReviewedSpec) and not (spec.force or spec.dry_run),
+    )
+    for scan in filter(None, (part.scan for part in source.parts or (source,))):
+        scan.read_on_demand()
+        context.hides_cursor |= anonymises_any(steps, {key.name for key in scan.access.cursor_keys})
     if steps:
         words = (shell_word(shorten(word, 50)) for step in spec.steps for word in arguments(step))
-        plan.facts.append(("Steps", " ".join(words)))
-    return transform
+        context.facts.append(("Steps", " ".join(words)))
+    required = RequiredMatch(needed, transform.matched) if needed else None
+    source = dataclasses.replace(source.then(transform), transform=transform, required_match=required)
+    # On a cluster, the client has seen every path match before any task writes.
+    return source.then(required) if required and not context.share else source
+
+
+def with_replay(context: Context, source: Input, sinks: list[TableSink]) -> Input:
+    """Where a script may make keys, so that a kill cannot leave an item under two of them."""
+    runs_code = any(step.name in (*SCRIPTS, "compute") for step in context.steps)
+    makes_keys = runs_code and any(context.may_change(sink.table.schema.key_names) for sink in sinks)
+    if makes_keys and source.transform and context.can_resume and source.traits.can_resume:
+        return source.then(NamedReplay(source.source, source.transform, sinks))
+    return source

@@ -1,24 +1,24 @@
-"""The table that a job writes to: where it is, and making it if it is missing."""
+"""Opening a job's tables: where a target is, whether it must be made, and whether it is also a source."""
 
-import asyncio
+import dataclasses
 import re
-from typing import Any
+from collections.abc import Sequence
 
 from msgspec.structs import replace
 
-from dynamop.dynamo.creating import PlannedTable, once_active
+from dynamop.dynamo.creating import PlannedTable
 from dynamop.dynamo.metadata import NEW_ON_DEMAND_TABLE
 from dynamop.dynamo.refusals import NoSuchTable
 from dynamop.dynamo.table import Table
-from dynamop.engine.pipeline.page import Page
-from dynamop.engine.pipeline.parts import Sink
-from dynamop.engine.pipeline.run import Run
-from dynamop.engine.planning.plan import NOT_YET_MADE, Plan
-from dynamop.engine.sources.spread import SpreadSource
+from dynamop.engine.planning.context import Context
+from dynamop.engine.planning.ends import Inlet, Input, Outlet
+from dynamop.engine.sinks.table.creation import TableCreation
+from dynamop.engine.sinks.table.own_writes import OURS, WithoutOwnWrites
 from dynamop.engine.specs.kinds import TwoEndedSpec
-from dynamop.files.records import Reader
+from dynamop.engine.storage.checkpoint import nth_name
+from dynamop.engine.storage.folder import NOT_YET_MADE
 from dynamop.model.connection import Connection
-from dynamop.model.errors import BadItem, UsageError
+from dynamop.model.errors import UsageError
 from dynamop.model.schema import Index, KeyAttribute, Schema
 
 
@@ -36,21 +36,22 @@ def parse_keys(text: str) -> tuple[KeyAttribute, ...]:
     return tuple(keys)
 
 
-async def target_connection(plan: Plan) -> Connection:
-    """The second table's connection, which the job then stores in full so that it resumes anywhere."""
-    spec = plan.spec
-    assert isinstance(spec, TwoEndedSpec)
-    target_at = plan.supplied.target_at or spec.to_connection
-    if target_at == spec.connection and plan.next_workspace is plan.workspace:
-        return target_at
-    resolved = (await plan.next_workspace.connect(target_at)).endpoint.resolved
-    if plan.supplied.target_at:  # The flags cannot say all that a caller's session does.
-        plan.pipeline.source.can_resume &= resolved == plan.tables[0].transport.endpoint.resolved
-    plan.spec = replace(spec, to_region=resolved.region, to_endpoint_url=resolved.endpoint_url)
-    plan.facts.append(
+async def target_connection(context: Context) -> Connection:
+    """The job stores it in full, so that it resumes anywhere."""
+    spec, workspace = context.spec, context.next_workspace
+    if not isinstance(spec, TwoEndedSpec):
+        return spec.connection
+    connection = context.supplied.target or spec.to_connection
+    if connection == spec.connection and workspace is context.workspace:
+        return connection
+    resolved = (await workspace.connect(connection)).endpoint.resolved
+    if context.supplied.target:  # The flags cannot say all that a caller's session does.
+        context.can_resume &= resolved == context.tables[0].transport.endpoint.resolved
+    context.spec = replace(spec, to_region=resolved.region, to_endpoint_url=resolved.endpoint_url)
+    context.facts.append(
         ("Target", ", ".join(filter(None, (resolved.profile, resolved.region, resolved.endpoint_url))))
     )
-    return target_at
+    return connection
 
 
 def _schema_to_make(name: str, keys: tuple[KeyAttribute, ...], like: Schema | None) -> Schema:
@@ -72,95 +73,86 @@ def _schema_to_make(name: str, keys: tuple[KeyAttribute, ...], like: Schema | No
     return Schema(name, "", NOT_YET_MADE, "PLANNED", True, indexes[0], tuple(indexes[1:]))
 
 
-async def open_target(
-    plan: Plan, name: str, connection: Connection, create: bool, key: str | None, like: Schema | None = None
-) -> Table:
-    """With `create`, a missing table gets the keys that `key` names, or else is made like `like`."""
-    if key and not create:
+async def _open_target(context: Context, outlet: Outlet, like: Schema | None) -> Outlet:
+    """With --create, a missing table gets the keys that --key names, or else is made like `like`."""
+    name, create, connection = outlet.address.rest, outlet.spec.create, await target_connection(context)
+    if outlet.spec.key and not create:
         raise UsageError(
             "Cannot use --key", "it describes a table to create", "Add --create, or leave it out"
         )
-    keys = parse_keys(key) if key else ()
+    keys = parse_keys(outlet.spec.key) if outlet.spec.key else ()
     try:
-        table = await plan.open_table(name, connection)
+        table = await context.open_table(name, connection)
     except NoSuchTable as error:
         if not create:
             error.next_step += ", or add --create"
             raise
-        transport = await plan.next_workspace.connect(connection)
-        table = plan.adopt(PlannedTable(transport, _schema_to_make(name, keys, like)), connection)
-        schema = table.schema
+        schema = _schema_to_make(name, keys, like)
+        table = context.adopt(
+            PlannedTable(await context.next_workspace.connect(connection), schema), connection
+        )
         indexes = "".join(f"; index {index.name}" for index in schema.indexes)
-        plan.facts.append(
+        context.facts.append(
             ("Creates", f"{name}, on demand: {', '.join(map(str, schema.primary.keys))}{indexes}")
         )
     if keys and [key.name for key in keys] != list(table.schema.key_names):
         cause = f"it exists, with the key {', '.join(map(str, table.schema.primary.keys))}"
         raise UsageError(f"Cannot create {name}", cause, "Choose another name, or leave out --key")
-    if create and not getattr(plan.spec, "dry_run", False):
-        plan.pipeline.sinks.append(_Create(plan, table))
-    return table
+    is_made = create and not (context.is_dry_run or context.share)
+    creation = TableCreation(table, nth_name("table", len(context.tables))) if is_made else None
+    return dataclasses.replace(outlet, table=table, creation=creation)
 
 
-class _Create(Sink):
-    """Makes the table for the first item that fits it, so a job that is refused before that leaves none.
-
-    It stays when the job resumes, as the checkpoint's marks go by position.
-    """
-
-    opens_once = True
-
-    def __init__(self, plan: Plan, table: Table) -> None:
-        self._table, self._subject = table, next(reversed(plan.identities))
-        self._making: asyncio.Task[None] | None = None
-
-    async def open(self, run: Run, saved: Any) -> None:
-        self._run = run
-        if run.folder.record.spec.cluster or not isinstance(self._table, PlannedTable):
-            await self._make_once()  # A cluster's tasks need it to be there.
-
-    async def write(self, page: Page) -> None:
-        if self._making or any(not _misfit(self._table, item) for item in page.items):
-            await self._make_once()
-
-    async def close(self, complete: bool) -> None:
-        if complete and not self._run.checkpoint.counts.rejected:  # There was nothing to write.
-            await self._make_once()
-
-    def _make_once(self) -> "asyncio.Task[None]":
-        self._making = self._making or asyncio.create_task(self._make())
-        return self._making
-
-    async def _make(self) -> None:
-        table, folder = self._table, self._run.folder
-        if isinstance(table, PlannedTable):
-            await table.create()
-        elif table.schema.status == "CREATING":
-            table.schema = await once_active(table)
-        record, identity = folder.record, table.schema.identity
-        known = {
-            field: replace(changed, identity=identity)
-            for field in ("changed", "also_changed")
-            if (changed := getattr(record, field)) and changed.identity == NOT_YET_MADE
-        }
-        folder.save_record(replace(record, identities=record.identities | {self._subject: identity}, **known))
+def _are_replicas(source: Table, target: Table) -> bool:
+    is_same_account = source.schema.arn.split(":")[4:] == target.schema.arn.split(":")[4:]  # And the name.
+    return is_same_account and target.transport.endpoint.resolved.region in source.schema.replicas
 
 
-def _misfit(table: Table, item: bytes) -> str | None:
-    try:
-        table.keys.checked(item)
-    except BadItem as error:
-        return str(error)
-    return None
+async def open_tables(
+    context: Context, inlets: Sequence[Inlet], outlets: Sequence[Outlet], reads_first: bool = False
+) -> tuple[list[Inlet], list[Outlet]]:
+    """The ends with their tables. `reads_first` says that the sources are read whole before any write."""
+    sources = [
+        dataclasses.replace(it, table=await context.open_table(it.address.rest))
+        if it.address.kind == "dynamodb"
+        else it
+        for it in inlets
+    ]
+    read = [inlet.table for inlet in sources if inlet.table]
+    busy, targets = [] if reads_first else list(read), []
+    for outlet in outlets:
+        if outlet.address.kind == "dynamodb":
+            outlet = await _open_target(context, outlet, busy[0].schema if read and not reads_first else None)
+            table = outlet.table
+            assert table
+            same = next((it for it in busy if it.schema.identity == table.schema.identity), None)
+            if same and not outlet.may_be_input:
+                next_step = "Use dynamop update to change items in place, or copy to give them new keys"
+                raise UsageError(
+                    f"Will not write {table.name}", "the job already reads or writes it", next_step
+                )
+            others = (it for it in (*read, *busy) if it.schema.identity != table.schema.identity)
+            if any(_are_replicas(other, table) for other in others):
+                cause = "it is a replica of the job's other table, so the two share their items"
+                raise UsageError(f"Will not write {table.name}", cause, "Name another table")
+            if same and not context.is_dry_run:
+                table.transport.check_writable()  # It may have been named through a read-only profile.
+            outlet = dataclasses.replace(outlet, table=same or table)
+            busy.append(table)
+        targets.append(outlet)
+    return sources, targets
 
 
-def fit_records_to_table(plan: Plan, reader: Reader, table: Table) -> None:
-    """For a job whose one source is this reader, and whose one output is this table."""
-    # Without a sort key, no two items share a partition.
-    if table.schema.primary.sort and plan.spec.limit is None and not plan.has_steps:
-        plan.pipeline.source = SpreadSource(reader, plan.cursor, table.keys)
-    # A table's key can never change, so none is made that would refuse every record.
-    is_new = table.schema.identity == NOT_YET_MADE
-    if is_new and plan.sample and all(_misfit(table, item) for item in plan.sample):
-        cause = f"no record at the start of the input fits that key: {_misfit(table, plan.sample[0])}"
-        raise UsageError(f"Will not create {table.name}", cause, "Correct --key, giving a type as in id:N")
+def without_own_copies(context: Context, source: Input, target: Table | None) -> Input:
+    """A job that writes to the table that it reads must not read what it has written."""
+    if target is None or target not in source.traits.tables:
+        return source
+    if not context.may_change(target.schema.key_names):
+        problem = f"Will not {context.spec.command} {target.name} onto itself"
+        next_step = "Name another table with --to, or change a key with a step such as --set"
+        raise UsageError(problem, "both ends are one table, and no step changes a key", next_step)
+    context.rely_on_backup("tells its copies from the other items")
+    if context.is_dry_run:
+        return source
+    context.refuse_cluster("inside one table, a task would copy the other tasks' copies")
+    return source.then(WithoutOwnWrites(target, lambda story, _: OURS if story.ours[-1] else None))

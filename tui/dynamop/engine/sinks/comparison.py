@@ -10,9 +10,10 @@ from typing import Any
 import msgspec
 import orjson
 
-from dynamop.engine.pipeline.page import Counts, Page
+from dynamop.engine.pipeline.page import Page
 from dynamop.engine.pipeline.parts import Pages, Sink, Source
 from dynamop.engine.pipeline.run import Run
+from dynamop.model.counts import Counts
 from dynamop.model.errors import DynamopError
 from dynamop.model.values import changed_names, fingerprint, split_attributes
 

@@ -13,7 +13,7 @@ import msgspec
 import orjson
 
 from dynamop.engine.databases.base import REPLACING, Database, Load
-from dynamop.engine.pipeline.page import NOT_LOADED, Page, Skip
+from dynamop.engine.pipeline.page import Page, Skip
 from dynamop.engine.pipeline.parts import Sink
 from dynamop.engine.pipeline.process import release_freed_memory
 from dynamop.engine.pipeline.row_buffer import RowBuffer
@@ -55,7 +55,6 @@ class DatabaseSink(Sink):
     state_name = "database"
     acts_only_on_commit = True
     order = QueryOrder()
-    drains = False  # Whether the source is a pipe, which is read to its end even after Ctrl-C.
     needs_rows = False  # Whether no rows at all are more likely a failure upstream than a result.
     result: SavedSource | None = None  # Holds the rows, when they never become items.
 
@@ -113,15 +112,19 @@ class DatabaseSink(Sink):
 
     async def close(self, complete: bool) -> None:
         self.sync()
-        notes, waiting = self._run.checkpoint.counts.notes, f"{NOT_LOADED} {self.name}, which is unchanged"
+        notes, waiting = self._run.checkpoint.counts.notes, f"did not reach {self.name}, which is unchanged"
         if rows := self._run.checkpoint.counts.written if self.result else self._buffer.rows:
             notes[waiting] = rows
-        if self.drains and self._has_all and self._strategy not in REPLACING:
+        counts = self._run.checkpoint.counts
+        was_unloaded, counts.is_unloaded = self._number > 0 and counts.is_unloaded, bool(rows)
+        counts.is_unloaded |= was_unloaded
+        if self._run.drains and self._has_all and self._strategy not in REPLACING:
             await asyncio.to_thread(self._load)  # The cursor of the command that fed the pipe claims these.
         elif complete and self._receipt.loaded != self._buffer.size:
             await self._load_unless_stopped()
         if self._receipt.loaded == self._buffer.size:
             notes.pop(waiting, None)
+            counts.is_unloaded = was_unloaded
         self.columns |= self._buffer.stats.keys()
 
     def _save(self, receipt: _Receipt) -> None:

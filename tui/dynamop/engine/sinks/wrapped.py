@@ -25,8 +25,27 @@ class WrappedSink(Sink):
     def state(self) -> Any:
         return self.sink.state()
 
+    async def finish(self) -> None:
+        await self.sink.finish()
+
     def sync(self) -> None:
         self.sink.sync()
 
     async def close(self, complete: bool) -> None:
         await self.sink.close(complete)
+
+
+class ForPart(WrappedSink):
+    """A sink that sees only the pages of one part of a chain."""
+
+    def __init__(self, part: int, sink: Sink) -> None:
+        super().__init__(sink)
+        self._part = part
+
+    async def write(self, page: Page) -> None:
+        if page.position[0] == self._part:
+            await self.sink.write(page)
+
+    async def commit(self, page: Page) -> None:
+        if page.position[0] == self._part:
+            await self.sink.commit(page)

@@ -5,9 +5,10 @@ import re
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
-from dynamop.engine.pipeline.page import Counts, Page
+from dynamop.engine.pipeline.page import Page
 from dynamop.engine.pipeline.parts import Pages, Source
 from dynamop.engine.storage.history import History, Story
+from dynamop.model.counts import Counts
 from dynamop.model.cursor import bad_cursor, parse_cursor
 
 if TYPE_CHECKING:

@@ -1,6 +1,6 @@
-"""Several sources, one after another, each with sinks of its own."""
+"""Several sources, one after another."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Container
 from contextlib import aclosing
 from functools import partial
 from typing import TYPE_CHECKING, Any
@@ -9,8 +9,8 @@ import msgspec
 import orjson
 
 from dynamop.engine.pipeline.page import Page
-from dynamop.engine.pipeline.parts import Pages, Sink, Source
-from dynamop.engine.sinks.wrapped import WrappedSink
+from dynamop.engine.pipeline.parts import Pages, Source
+from dynamop.model.counts import Counts
 from dynamop.model.cursor import bad_cursor
 
 if TYPE_CHECKING:
@@ -38,9 +38,9 @@ def part_cursors(cursor: str | None, parts: int) -> tuple[int, list[str | None]]
 class Chain(Source):
     """A part begins only once all of the one before it is committed."""
 
-    def __init__(self, sources: list[Source], first: int) -> None:
-        self.sources, self.start = sources, (first, sources[first].start)
-        self.can_resume = all(source.can_resume for source in sources)
+    def __init__(self, sources: list[Source], first: int, skippable: Container[int] = ()) -> None:
+        """In a job that drains, the `skippable` parts still end as soon as it is stopped."""
+        self.sources, self.start, self._skippable = sources, (first, sources[first].start), skippable
 
     def cursor(self, position: tuple[int, Any]) -> str:
         part, at = position
@@ -52,40 +52,28 @@ class Chain(Source):
     def name_of(self, position: tuple[int, Any], place: Any) -> str:
         return f"{position[0]}/{self.sources[position[0]].name_of(position[1], place)}"
 
-    def close(self) -> None:
-        for source in self.sources:
-            source.close()
+    async def may_have(self, position: tuple[int, Any], place: Any, attribute: str) -> bool:
+        return await self.sources[position[0]].may_have(position[1], place, attribute)
 
     async def pages(self, run: "Run") -> Pages:
-        count = len(self.sources)
+        count, position = len(self.sources), self.start
         for part in range(self.start[0], count):
             await run.settled.wait()
             async with aclosing(self.sources[part].pages(run)) as pages:
                 async for page in pages:
+                    if run.drains and run.stopping.is_set() and part in self._skippable:
+                        if part == count - 1:
+                            yield Page([], [], position, run.checkpoint.progress, Counts(), is_last=True)
+                        break
                     page.position, page.is_last = (part, page.position), page.is_last and part == count - 1
                     page.progress, page.progress_before = (
                         ((part + sum(shares) / max(1, len(shares))) / count,)
                         for shares in (page.progress, page.progress_before)
                     )
                     page.locate = page.locate and partial(_locate, part, page.locate)
+                    position = page.position
                     yield page
 
 
 def _locate(part: int, locate: Callable[[Any], Any], place: Any) -> tuple[int, Any]:
     return part, locate(place)
-
-
-class ForPart(WrappedSink):
-    """A sink that sees only the pages of one part of a chain."""
-
-    def __init__(self, part: int, sink: Sink) -> None:
-        super().__init__(sink)
-        self._part = part
-
-    async def write(self, page: Page) -> None:
-        if page.position[0] == self._part:
-            await self.sink.write(page)
-
-    async def commit(self, page: Page) -> None:
-        if page.position[0] == self._part:
-            await self.sink.commit(page)

@@ -9,10 +9,12 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import orjson
 
-from dynamop.engine.pipeline.page import Counts, Page, Reject
+from dynamop.engine.pipeline.page import Page, Reject
 from dynamop.engine.pipeline.parts import Pages, Source
+from dynamop.engine.sources.attribute_names import AttributeNames
 from dynamop.files.json.reader import item_from_json
 from dynamop.files.records import Batch, Reader, convert_all
+from dynamop.model.counts import Counts
 from dynamop.model.cursor import bad_cursor, parse_cursor
 from dynamop.model.schema import Schema
 
@@ -43,11 +45,14 @@ class RecordSource(Source):
     def __init__(self, reader: Reader, cursor: str | None) -> None:
         self.reader = reader
         self.start = _parse_position(cursor) if cursor else RecordPosition()
-        self.drains, self.can_resume = reader.is_pipe, reader.identity is not None
+        self.drains, self.names = reader.is_pipe, AttributeNames()
 
     def cursor(self, position: RecordPosition) -> str:
         spread = {"$spread": position[1:]} if position.spread_end else {}
         return orjson.dumps({"$record": position.record} | spread).decode()
+
+    async def may_have(self, position: Any, place: Any, attribute: str) -> bool:
+        return attribute in await self.names.of(self.reader, place[2])
 
     def close(self) -> None:
         self.reader.close()
@@ -91,6 +96,7 @@ class RecordSource(Source):
         places, records = batch.places, batch.records
         size = sum(len(record) if type(record) is bytes else _TYPICAL_RECORD_BYTES for record in records)
         items, causes = await run.workers.call(size, convert_all, self.reader.convert, records)
+        self.names.see(items)
         page = Page(
             items, places, _after(places[-1]), (min(batch.fraction, 0.99),), Counts(read=len(places)), _after
         )

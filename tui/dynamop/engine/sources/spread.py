@@ -9,10 +9,11 @@ from collections.abc import Hashable
 from contextlib import aclosing
 from typing import TYPE_CHECKING
 
-from dynamop.engine.pipeline.page import Counts, Page
+from dynamop.engine.pipeline.page import Page
 from dynamop.engine.pipeline.parts import Pages
 from dynamop.engine.sources.records import RecordPosition, RecordSource
 from dynamop.files.records import Reader
+from dynamop.model.counts import Counts
 from dynamop.model.errors import BadItem
 from dynamop.model.keys import KeyReader, partition_of
 

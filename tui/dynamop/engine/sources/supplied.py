@@ -3,8 +3,6 @@
 from collections.abc import Iterator
 from typing import Any
 
-from dynamop.engine.planning.plan import Plan
-from dynamop.engine.sources.records import RecordSource
 from dynamop.files.records import Batch, Reader
 
 
@@ -20,11 +18,3 @@ class SuppliedReader(Reader):
         for records in self._batches:
             yield Batch([(n, n, None) for n in range(first, first + len(records))], records, 0)
             first += len(records)
-
-
-def read_supplied(plan: Plan) -> Reader | None:
-    if plan.supplied.batches is None:
-        return None
-    reader = SuppliedReader(plan.supplied.batches)
-    plan.pipeline.source = RecordSource(reader, None)
-    return reader

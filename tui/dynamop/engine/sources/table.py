@@ -11,8 +11,9 @@ import orjson
 
 from dynamop.dynamo.refusals import Invalid
 from dynamop.dynamo.table import Table
-from dynamop.engine.pipeline.page import Counts, Page
+from dynamop.engine.pipeline.page import Page
 from dynamop.engine.pipeline.parts import Pages, Source
+from dynamop.model.counts import Counts
 from dynamop.model.cursor import DONE, Segments, bad_cursor, format_segments, parse_segments
 from dynamop.model.filters.evaluate import matches
 from dynamop.model.keys import key_digest

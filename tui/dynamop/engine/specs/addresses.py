@@ -1,9 +1,10 @@
-"""What the text after -i or -o names."""
+"""What the text that names an input or an output means: a file, a table or a database."""
 
 import os
 import re
 from dataclasses import dataclass, field
 
+from dynamop.engine.specs.kinds import TABLE_PREFIX
 from dynamop.engine.specs.passwords import REFERENCE, expanded, hidden
 from dynamop.files.formats import INPUT_FORMATS
 from dynamop.files.io.paths import full_path
@@ -33,6 +34,31 @@ class Address:
     @property
     def is_database(self) -> bool:
         return self.kind in (*_DATABASES, "url")
+
+    @property
+    def family(self) -> str:
+        return "database" if self.is_database else self.kind
+
+
+def table_or_file(text: str) -> Address:
+    """For a command that takes no other kind, so that any other text is a path as it stands."""
+    is_table = text.startswith(TABLE_PREFIX)
+    return Address("dynamodb", text.removeprefix(TABLE_PREFIX)) if is_table else Address("file", text)
+
+
+def with_full_path(text: str, folder: str) -> str:
+    return full_path(text, folder) if table_or_file(text).kind == "file" else text
+
+
+def output_file(path: str, format: str | None) -> Address:
+    """For a command that writes only files, and must not take a database for one."""
+    name = os.path.basename(path)
+    prefix, colon, _ = name.lower().partition(":")
+    is_database = colon and _KINDS.get(prefix) in (*_DATABASES, "dynamodb")
+    if is_database or (not format and os.path.splitext(name)[1].lower() in _BY_ENDING):
+        cause = "that names a database, and only files are written here"
+        raise UsageError(f"Cannot write {name.partition(':')[0]}", cause, "Load it with dynamop pipe")
+    return Address("file", path)
 
 
 def _with_start_expanded(text: str) -> str:

@@ -11,6 +11,7 @@ from msgspec import Struct, structs
 
 from dynamop.engine.specs.kinds import PATH_FIELDS, Spec, StepSpec
 from dynamop.model.errors import UsageError
+from dynamop.model.rate import parse_rate
 
 S = TypeVar("S", bound=Struct)
 
@@ -116,3 +117,11 @@ def shell_word(word: str) -> str:
 
 def command_line(spec: Spec) -> str:
     return " ".join(map(shell_word, ["dynamop", spec.command, *arguments(spec)]))
+
+
+def check_common_flags(spec: Spec) -> None:
+    check_no_empty_values(spec)
+    if spec.limit is not None and spec.limit < 1:
+        raise UsageError("Cannot use that limit", "it is below 1", "Give a number of items")
+    if spec.rate:
+        parse_rate(spec.rate)

@@ -55,13 +55,13 @@ class TwoEndedSpec(SteppedSpec, frozen=True, kw_only=True):
     @property
     def to_connection(self) -> Connection:
         """Another profile brings its own endpoint."""
-        source_at = self.connection
-        endpoint = self.to_endpoint_url or (None if self.to_profile else source_at.endpoint_url)
+        own = self.connection
+        endpoint = self.to_endpoint_url or (None if self.to_profile else own.endpoint_url)
         return Connection(
-            self.to_profile or source_at.profile,
-            self.to_region or source_at.region,
+            self.to_profile or own.profile,
+            self.to_region or own.region,
             endpoint,
-            source_at.read_only,
+            own.read_only,
         )
 
 
@@ -82,7 +82,7 @@ class ImportSpec(SteppedSpec, frozen=True):
     table: str
     input: str = "-"
     reading: ReadOptions = ReadOptions()
-    if_exists: IfExists | None = None  # Replace, unless a sheet would drop attributes.
+    if_exists: IfExists | None = None  # Replace, unless that would drop attributes.
     create: bool = False
     key: str | None = None  # Of a table to create: pk[:TYPE][,sk[:TYPE]].
     dry_run: bool = False
@@ -204,10 +204,6 @@ class PipeSpec(TwoEndedSpec, frozen=True):
     force: bool = False
     dry_run: bool = False
     no_backup: bool = False
-
-    @property
-    def replaces_rows(self) -> bool:
-        return any((sink.strategy or "").lower() in ("truncate", "recreate") for sink in self.sinks)
 
 
 class UndoSpec(Spec, frozen=True):

@@ -10,11 +10,12 @@ from urllib.parse import unquote
 from msgspec.structs import replace
 
 from dynamop.engine.specs.keychain import get_secret
-from dynamop.engine.specs.kinds import PipeSpec, Spec
+from dynamop.engine.specs.kinds import ExecSpec, PipeSpec, Spec
 from dynamop.model.errors import UsageError
 
 S = TypeVar("S", bound=Spec)
 Span = tuple[int, int]
+_NOT_KEPT = "(not kept)"
 REFERENCE = re.compile(r"\$\{\{?env:(?://)?(\w+)\}(?:(?<=\w\})\})?|keyring://([\w.-]+)")
 QUOTED = r"""(?: "(?:[^"]|"")*" | '(?:[^']|'')*' | \{(?:[^}]|\}\})*\} )(?=[;\s]|$)"""
 _FLAGS = re.IGNORECASE | re.VERBOSE | re.DOTALL
@@ -175,3 +176,15 @@ def without_passwords(spec: S) -> tuple[S, dict[str, str]]:
         sql=spec.sql and in_sql(spec.sql),
     )
     return stored, {variable: password for password, variable in variables.items()}
+
+
+def without_commands(spec: S) -> S:
+    """Shell commands and SQL may hold passwords of any form, so a job keeps them only while it can resume."""
+    if isinstance(spec, ExecSpec):
+        return replace(spec, exec=_NOT_KEPT)
+    if isinstance(spec, PipeSpec):
+        sources = tuple(replace(end, query=end.query and _NOT_KEPT) for end in spec.sources)
+        return replace(
+            spec, sources=sources, sql=spec.sql and _NOT_KEPT, duck_init=(_NOT_KEPT,) * len(spec.duck_init)
+        )
+    return spec

@@ -9,6 +9,8 @@ from dynamop.engine.steps.paths import Path, path_and_text
 from dynamop.engine.steps.scripts.python_analysis import attributes_seen, names_in
 from dynamop.model.filters import tree
 
+_REMOVING = ("remove", "drop")
+
 
 def earlier_name(step: StepSpec, name: str) -> str:
     """What an attribute was called before this step."""
@@ -77,3 +79,15 @@ def names_used(steps: tuple[StepSpec, ...]) -> tuple[str, ...] | None:
             text = step.argument if step.name == "where" else f"attribute_exists({path_and_text(step)[1]})"
             names.update(tree.attribute_names(parse_filter(text)))
     return tuple(sorted(names))
+
+
+def name_as_read(steps: tuple[StepSpec, ...], name: str) -> str | None:
+    """What an attribute was called before the steps. None if a step takes it away by name."""
+    for step in reversed(steps):
+        removed = (
+            [renaming(step)[0]] if step.name == "rename" else targets(step) if step.name in _REMOVING else []
+        )
+        if (name,) in removed:
+            return None
+        name = earlier_name(step, name)
+    return name

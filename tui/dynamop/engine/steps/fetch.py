@@ -1,29 +1,48 @@
-"""Keys to the whole items that they name."""
+"""Keys to the whole items that they name. An item's place carries it, as it was read, through the steps."""
 
-from typing import TYPE_CHECKING
+from typing import Any, NamedTuple
 
 from dynamop.dynamo.table import Table
-from dynamop.engine.pipeline.key_order import distinct_keys
+from dynamop.engine.pipeline.key_order import KeySet, distinct_keys
 from dynamop.engine.pipeline.page import Page, Skip
 from dynamop.engine.pipeline.parts import Pages, Step
-
-if TYPE_CHECKING:
-    from dynamop.engine.pipeline.run import Run
+from dynamop.engine.pipeline.run import Run
 
 
-async def read_whole_items(table: Table, page: Page) -> None:
-    """Replace a page's items with what the table holds now."""
-    keys = distinct_keys(table, page)
-    found = await table.get_many(keys)
-    page.remove({at: Skip("missing") for at, key in enumerate(keys) if key not in found})
-    page.items = [found[key] for key in keys if key in found]
+class _Fetched(NamedTuple):
+    record: int
+    item: bytes
+
+
+def as_read(place: Any) -> bytes:
+    item: bytes = place.item if type(place) is _Fetched else place
+    return item
+
+
+def before_and_after(page: Page) -> list[tuple[bytes, bytes]]:
+    """For a review of an update."""
+    return list(zip(map(as_read, page.places), page.items, strict=True))
 
 
 class Fetch(Step):
     def __init__(self, table: Table) -> None:
         self.table = table
 
-    async def apply(self, pages: Pages, run: "Run") -> Pages:
+    async def apply(self, pages: Pages, run: Run) -> Pages:
+        seen = KeySet()  # Or a key that is named twice could be changed twice.
+        run.closers.append(seen.close)
         async for page in pages:
-            await read_whole_items(self.table, page)
+            keys = distinct_keys(self.table, page)
+            repeated = {key for key in keys if not seen.add(key)}
+            found = await self.table.get_many([key for key in keys if key not in repeated])
+            reasons = {
+                at: "repeated" if key in repeated else "missing"
+                for at, key in enumerate(keys)
+                if key not in found
+            }
+            page.remove({at: Skip(reason) for at, reason in reasons.items()})
+            page.items = [found[key] for key in keys if key in found]
+            page.places = [
+                _Fetched(place[0], item) for place, item in zip(page.places, page.items, strict=True)
+            ]
             yield page

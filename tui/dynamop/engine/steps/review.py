@@ -3,10 +3,11 @@
 import asyncio
 from collections.abc import Callable
 from contextlib import aclosing, suppress
-from typing import TYPE_CHECKING, Literal, NamedTuple
+from typing import TYPE_CHECKING
 
 from dynamop.engine.pipeline.page import Page, Skip
 from dynamop.engine.pipeline.parts import Pages, Step
+from dynamop.engine.pipeline.reviewer import Decision, Reviewer
 from dynamop.engine.steps.spared import spared_keys, without_spared
 from dynamop.model.errors import DynamopError
 from dynamop.model.values import Item
@@ -16,41 +17,11 @@ if TYPE_CHECKING:
     from dynamop.engine.sources.table import TableSource
 
 
-class Decision(NamedTuple):
-    """`all` approves this page and all that remain; `hand over` leaves the rest to another process."""
-
-    choice: Literal["page", "keep", "all", "hand over", "quit"]
-    spared: frozenset[int] = frozenset()  # Positions on this page.
-
-
-class Reviewer:
-    """A front end's side of a review."""
-
-    approves_all = False
-
-    def page_size(self) -> int:
-        return 25
-
-    async def decide(self, page: Page, number: int) -> Decision:
-        """Called once the pages before this one are done and counted."""
-        raise NotImplementedError
-
-    def searching(self, scanned: int, found: int) -> None:
-        """How much has been read towards the next page."""
-
-    def counted(self, items: int, is_final: bool) -> None:
-        """How many items this run of the review covers, so far."""
-
-
-class ApproveAll(Reviewer):
-    approves_all = True
+Count = Callable[[], Pages] | int | None  # The number of items, or a way to read them all to find it.
 
 
 class Review(Step):
-    def __init__(
-        self, page_size: int | None, source: "TableSource | None", count: Callable[[], Pages] | int | None
-    ) -> None:
-        """`count` is the number of items, or reads them all to find it."""
+    def __init__(self, page_size: int | None, source: "TableSource | None", count: Count) -> None:
         self._page_size, self._source, self._count = page_size, source, count
 
     async def _keep_count(self, reviewer: Reviewer) -> None:

@@ -72,12 +72,24 @@ class Results:
 
 
 class Transform(Step):
-    def __init__(self, stages: list[Stage], salt: Callable[["Run"], str], key_names: tuple[str, ...]) -> None:
+    def __init__(
+        self,
+        stages: list[Stage],
+        salt: Callable[["Run"], str],
+        key_names: tuple[str, ...],
+        *,
+        hides_values: bool,
+        revealed: list[Path],
+        judge: Judge | None,
+        is_reviewed: bool,
+    ) -> None:
         self.stages, self._salt, self._key_names = stages, salt, key_names
-        self.hides_values = False
-        self.revealed: list[Path] = []
-        self.judge: Judge | None = None
-        self.is_reviewed = False
+        self.hides_values, self.revealed, self.judge, self.is_reviewed = (
+            hides_values,
+            revealed,
+            judge,
+            is_reviewed,
+        )
         self.next_index = 0
         self.matched: set[str] = set()
 

@@ -1,10 +1,12 @@
 """Where a job stands. It is replaced whole, so the copy on disk is valid at every instant."""
 
+from collections import Counter
+from collections.abc import Iterable
 from typing import Any, Literal
 
 from msgspec import Struct, field
 
-from dynamop.engine.pipeline.page import Counts
+from dynamop.model.counts import Counts
 from dynamop.model.usage import Usage
 
 State = Literal["running", "done", "stopped", "failed"]
@@ -37,3 +39,16 @@ class Checkpoint(Struct):
     def speed(self) -> float:
         recent = self.speeds[-3:]
         return sum(recent) / len(recent) if recent else self.counts.read / max(self.seconds, 0.1)
+
+
+def nth_name(kind: str, number: int) -> str:
+    """What a checkpoint or a job's record calls one of several things of a kind: file, file-2."""
+    return kind if number == 1 else f"{kind}-{number}"
+
+
+def numbered(kinds: Iterable[str]) -> list[str]:
+    seen, names = Counter[str](), []
+    for kind in kinds:
+        seen[kind] += 1
+        names.append(nth_name(kind, seen[kind]))
+    return names

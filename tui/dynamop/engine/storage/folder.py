@@ -3,6 +3,7 @@
 import contextlib
 import fcntl
 import os
+import shutil
 import time
 from collections.abc import Callable, Iterator
 from functools import cached_property
@@ -13,6 +14,7 @@ import msgspec
 from msgspec import Struct
 
 from dynamop.engine.specs.kinds import AnySpec
+from dynamop.engine.specs.passwords import without_commands
 from dynamop.engine.storage.checkpoint import Checkpoint
 from dynamop.engine.storage.migration import fingerprint_backup, upgrade_checkpoint, upgrade_record
 from dynamop.model.connection import Connection
@@ -21,6 +23,7 @@ from dynamop.model.schema import KeyAttribute
 from dynamop.model.text import visible
 
 FORMAT_VERSION = 2
+NOT_YET_MADE = ""  # The identity of a table that the job is to create.
 BACKUP, SECOND_BACKUP = "backup.jsonl", "backup-2.jsonl"
 FINGERPRINTS = "written.jsonl"  # In place of a backup: the key and digest of each item that the job wrote.
 RESULTS = "results.jsonl"  # What scripts made of each record, until the job is done.
@@ -59,7 +62,7 @@ class JobRecord(Struct, frozen=True, kw_only=True):
 
     @property
     def table_identities(self) -> list[str]:
-        return [identity for name, identity in self.identities.items() if name.startswith("the table ")]
+        return [identity for name, identity in self.identities.items() if name.partition("-")[0] == "table"]
 
 
 class Control(Struct, frozen=True):
@@ -120,6 +123,14 @@ class JobFolder:
     def save_record(self, record: JobRecord) -> None:
         write_atomically(self.path / "job.json", msgspec.json.encode(record))
         self.record = record
+
+    def drop_leftovers(self) -> None:
+        """Once the job can never be resumed: its buffers, what scripts made, its commands and its SQL."""
+        with os_errors(f"Cannot write {self.path}"):
+            for path in (*self.path.glob("spool-*"), self.path / RESULTS):
+                shutil.rmtree(path) if path.is_dir() else path.unlink(missing_ok=True)
+        if (spec := without_commands(self.record.spec)) != self.record.spec:
+            self.save_record(msgspec.structs.replace(self.record, spec=spec))
 
     def checkpoint(self) -> Checkpoint:
         if not (self.path / "checkpoint.json").exists():

@@ -4,10 +4,22 @@ import os
 from pathlib import Path
 from typing import Any
 
-from dynamop.engine.pipeline.parts import numbered
 from dynamop.engine.storage.backup import fingerprinted
+from dynamop.engine.storage.checkpoint import numbered
 from dynamop.engine.storage.history import Line
 from dynamop.engine.storage.journal import change
+
+_IDENTITIES = {
+    "the table ": "table",
+    "the input ": "input",
+    "the attribute types of ": "types",
+    "the time of now()": "now",
+    "the folder that it ran in": "folder",
+    "the state in ": "state",
+    "the database of input ": "source database",
+    "the database of output ": "target database",
+    "the backup": "backup",
+}
 
 
 def _state_name(saved: Any, command: str) -> str:
@@ -21,6 +33,8 @@ def _state_name(saved: Any, command: str) -> str:
 
 def upgrade_checkpoint(checkpoint: dict[str, Any], command: str) -> None:
     if isinstance(marks := checkpoint.pop("marks", None), list):
+        counts = checkpoint["counts"]
+        counts["is_unloaded"] = any(note.startswith("did not reach") for note in counts.get("notes", ()))
         states = [saved for saved in marks if saved is not None]
         names = [_state_name(saved, command) for saved in states]
         if names[:1] == ["database"]:  # The rejects file came first, and its state is a size too.
@@ -31,8 +45,18 @@ def upgrade_checkpoint(checkpoint: dict[str, Any], command: str) -> None:
 
 
 def upgrade_record(record: dict[str, Any]) -> None:
-    if "subjects" in record:
-        record["identities"] = record.pop("subjects")
+    """Format 1 kept each identity under a sentence."""
+    if (subjects := record.pop("subjects", None)) is None:
+        return
+    kinds = [next(kind for start, kind in _IDENTITIES.items() if name.startswith(start)) for name in subjects]
+    identities = dict(zip(numbered(kinds), subjects.values(), strict=True))
+    spec = record["spec"]
+    names = [os.path.basename(path) for path in (spec.get("a"), spec.get("b")) if path]
+    names += [os.path.basename(end["input"]) for end in spec.get("sources", ())]
+    is_ambiguous = len(set(names)) < len(names)  # Of inputs with one name, only the last was kept.
+    record["identities"] = {
+        name: it for name, it in identities.items() if not (is_ambiguous and name[:5] == "input")
+    }
 
 
 def fingerprint_backup(whole: Path, fingerprints: Path, key_names: tuple[str, ...]) -> None:

@@ -36,6 +36,7 @@ def begin_undo(store: JobStore, job: JobFolder, undo: JobFolder) -> None:
 def end_undo(store: JobStore, job: JobFolder, undo: JobFolder, complete: bool) -> None:
     if complete:
         job.save_undone_by(undo.id)
+        job.drop_leftovers()
     elif job.undone_by == undo.id and not _has_changed_anything(undo):
         job.save_undone_by(None)
 

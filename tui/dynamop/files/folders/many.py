@@ -41,6 +41,9 @@ class ManyReader(Reader):
     def _shown(self, path: str) -> str:
         return path.removeprefix(self._root).lstrip("/")
 
+    def open_file(self, name: str) -> Reader:
+        return self._open(next(path for path in self.paths if self._shown(path) == name))
+
     def check(self) -> None:
         counts: list[int | None] = []
         warnings: list[str] = []

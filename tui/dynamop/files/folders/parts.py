@@ -73,6 +73,8 @@ def check_part(store: Store, path: str, part: Part) -> None:
 
 
 class PartsReader(ManyReader):
+    is_one_export = True
+
     def __init__(self, folder: str, manifest: Manifest, typing: ColumnTyping, store: Store) -> None:
         self.manifest, self._store = manifest, store
         self.parts = {posixpath.join(folder, part.name): part for part in manifest.parts}

@@ -55,6 +55,8 @@ def item_from_change(text: bytes) -> bytes:
 
 
 class ExportReader(ManyReader):
+    is_one_export = True
+
     def __init__(self, name: str, summaries: list[str], typing: ColumnTyping, store: Store) -> None:
         self.name, self._store = name, store
         self._files: dict[str, tuple[_DataFile, bool]] = {}

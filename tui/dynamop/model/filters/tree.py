@@ -65,3 +65,8 @@ def attribute_names(condition: Condition) -> Iterator[str]:
     for operand in condition.operands:
         if not isinstance(operand, Literal):
             yield str((operand.path if isinstance(operand, Size) else operand).parts[0])
+
+
+def selected_names(selection: Condition | None) -> tuple[str, ...]:
+    """While these attributes are as they were read, an item still matches."""
+    return tuple(dict.fromkeys(attribute_names(selection))) if selection else ()

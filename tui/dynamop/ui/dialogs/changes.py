@@ -3,7 +3,7 @@
 import orjson
 
 from dynamop.engine.pipeline.page import Page
-from dynamop.engine.steps.as_read import before_and_after
+from dynamop.engine.steps.fetch import before_and_after
 from dynamop.model.schema import Schema
 from dynamop.ui.widgets.cells import changes
 

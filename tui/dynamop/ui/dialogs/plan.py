@@ -10,9 +10,10 @@ from rich.text import Text
 from textual import on, work
 from textual.widgets import Input
 
-from dynamop.engine.planning.plan import Plan, make_plan
+from dynamop.engine.commands.registry import make_plan
+from dynamop.engine.jobs.plan import Plan
 from dynamop.engine.specs.command_line import flag_of, well_typed
-from dynamop.engine.specs.kinds import MoveSpec, PipeSpec, Spec
+from dynamop.engine.specs.kinds import Spec
 from dynamop.engine.specs.steps import parse_steps
 from dynamop.ui.actions import Action, Flow, bindings
 from dynamop.ui.dialogs.asking import Confirm, TypeName
@@ -47,15 +48,11 @@ def plan_table(
 
 def _last_question(plan: Plan) -> Dialog[bool] | None:
     """For a job that deletes what nobody has seen."""
-    if getattr(spec := plan.spec, "dry_run", False):
+    if not ((asked := plan.confirmation) and asked.deletes):
         return None
-    if isinstance(spec, MoveSpec):
-        note = f"Items: {dict(plan.facts).get('Items', 'as planned')}\n\n"
-        note += f"Each is deleted from {spec.table} once its copy is in {spec.to}."
-        return TypeName(f"Move out of {spec.table}?", note, spec.table)
-    if isinstance(spec, PipeSpec) and spec.replaces_rows:
-        return Confirm("Replace the rows?", "The old ones are deleted.", "small danger")
-    return None
+    if asked.name_to_type:
+        return TypeName(asked.question, asked.deletes, asked.name_to_type)
+    return Confirm(asked.question, asked.deletes, "small danger")
 
 
 def _parsed(name: str, text: str) -> Any:

@@ -13,13 +13,12 @@ from textual.widgets import Static
 
 from dynamop.engine.explore.itemset import ItemSet
 from dynamop.engine.explore.memory import TableMemory
-from dynamop.engine.explore.moves import filtered_names
 from dynamop.engine.jobs import report
 from dynamop.engine.jobs.job import Job
+from dynamop.engine.jobs.plan import Plan
 from dynamop.engine.pipeline.page import Page
-from dynamop.engine.planning.plan import Plan
+from dynamop.engine.pipeline.reviewer import Decision, Reviewer
 from dynamop.engine.specs.kinds import UpdateSpec
-from dynamop.engine.steps.review import Decision, Reviewer
 from dynamop.engine.steps.spared import set_spared
 from dynamop.model.errors import DynamopError
 from dynamop.model.text import plural
@@ -82,7 +81,7 @@ class ReviewScreen(Layer[Job], Reviewer):
         self._is_update = isinstance(plan.spec, UpdateSpec)
         self._status, self._grid = Static(id="review-status"), PageGrid(id="page", classes="pane")
         order = [
-            *filtered_names(plan),
+            *plan.selected_names,
             *session.memory.table(self._table.name).order,
         ]
         self._grid.memory, self._grid.ttl = TableMemory(order=[] if self._is_update else order), ttl

@@ -7,7 +7,7 @@ import orjson
 from rich.text import Text
 
 from dynamop.engine.commands.detached import start_detached
-from dynamop.engine.planning.plan import Plan
+from dynamop.engine.jobs.plan import Plan
 from dynamop.engine.specs.kinds import TABLE_PREFIX, Spec, SteppedSpec
 from dynamop.engine.specs.steps import STEPS
 from dynamop.files.records import COLUMN_TYPES
@@ -96,10 +96,9 @@ async def ask_and_start(
         return wanted[0] if wanted else make_spec(given)
 
     async def preview(plan: Plan) -> Facts:
-        columns = getattr(getattr(plan.pipeline.source, "reader", None), "columns", ())
-        column_types[:] = [f"{column.name}={kind}" for column in columns for kind in COLUMN_TYPES]
+        column_types[:] = [f"{column.name}={kind}" for column in plan.columns for kind in COLUMN_TYPES]
         if isinstance(plan.spec, SteppedSpec) and plan.spec.steps:
-            rows = await _effects(plan.spec, (loaded or plan.sample)[:20], look(app))
+            rows = await _effects(plan.spec, list((loaded or plan.sample)[:20]), look(app))
         else:
             rows = [line(plain_line(item).decode()[:200]) for item in plan.sample[:_PREVIEWED_RECORDS]]
         return [*facts, *(("Preview" * (not number), row) for number, row in enumerate(rows))]

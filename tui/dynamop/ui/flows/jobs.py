@@ -5,11 +5,13 @@ from collections.abc import Iterator
 import orjson
 from msgspec.structs import replace
 
+from dynamop.engine.commands.registry import make_plan
+from dynamop.engine.commands.resume import plan_resume
 from dynamop.engine.jobs import report
-from dynamop.engine.jobs.control import plan_resume, request_rate, request_stop, scale_rate
+from dynamop.engine.jobs.control import request_rate, request_stop, scale_rate
 from dynamop.engine.jobs.details import changed_keys, described, latest_output, saved_items
+from dynamop.engine.jobs.plan import Plan
 from dynamop.engine.pipeline.rejects import read_rejects
-from dynamop.engine.planning.plan import Plan, make_plan
 from dynamop.engine.specs.command_line import command_line
 from dynamop.engine.specs.kinds import UndoSpec
 from dynamop.engine.storage.folder import JobFolder

@@ -4,7 +4,7 @@ import orjson
 from msgspec.structs import replace
 
 from dynamop.engine.explore.moves import narrowed, whole_partition
-from dynamop.engine.planning.inputs import describe_selection
+from dynamop.engine.planning.inputs.tables import describe_selection
 from dynamop.model.errors import UsageError
 from dynamop.model.schema import Schema
 from dynamop.model.selection import Selection, resolve

@@ -1,7 +1,8 @@
 """Opening a review, and what follows when it ends."""
 
 from dynamop.engine.commands.detached import after_review
-from dynamop.engine.planning.plan import Plan, make_plan
+from dynamop.engine.commands.registry import make_plan
+from dynamop.engine.jobs.plan import Plan
 from dynamop.engine.specs.kinds import DeleteSpec
 from dynamop.ui.app import DynamopApp
 from dynamop.ui.dialogs.job import JobView

@@ -3,7 +3,7 @@
 from typing import Any
 
 from dynamop.engine.explore.sql_preview import preview_sql, sql_spec
-from dynamop.engine.planning.inputs import describe_selection
+from dynamop.engine.planning.inputs.tables import describe_selection
 from dynamop.engine.specs.kinds import PipeSpec
 from dynamop.ui.app import DynamopApp
 from dynamop.ui.dialogs.sql import MOST_ROWS, SqlScreen

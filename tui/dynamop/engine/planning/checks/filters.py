@@ -1,4 +1,4 @@
-"""Slips that make a test true of every item or of none: `stat <> 'live'`, or now() against a date in text."""
+"""Mistakes that make a filter true of every item or of none, such as `stat <> 'live'` for `status`."""
 
 import difflib
 import re
@@ -6,17 +6,26 @@ from collections.abc import Iterator
 
 from msgspec.structs import replace
 
-from dynamop.engine.planning.plan import Plan
+from dynamop.engine.planning.context import Context
 from dynamop.engine.planning.sampling import sample_items
 from dynamop.engine.sources.table import TableSource
-from dynamop.engine.specs.kinds import DeleteSpec, MoveSpec, UpdateSpec
-from dynamop.engine.steps.analysis import may_change
+from dynamop.engine.specs.kinds import MoveSpec, ReviewedSpec
 from dynamop.model.errors import UsageError
 from dynamop.model.filters.evaluate import matches, value_at
 from dynamop.model.filters.syntax import NOW
-from dynamop.model.filters.tree import Condition, Literal, Logic, Path, Size, Term
+from dynamop.model.filters.tree import (
+    COMPARISONS,
+    Condition,
+    Literal,
+    Logic,
+    Path,
+    Size,
+    Term,
+    selected_names,
+)
+from dynamop.model.schema import TYPE_WORDS
 from dynamop.model.text import plural
-from dynamop.model.values import Item, Value
+from dynamop.model.values import Item, Value, type_of
 
 _NEAR = 0.7
 _EPOCH_SECONDS = 1e8, 1e11  # From 1973 on. As milliseconds, any later time is beyond them.
@@ -66,30 +75,56 @@ def _misspelling(path: Path, items: list[Item]) -> tuple[str, str] | None:
     return None
 
 
-def _is_backfill(plan: Plan, test: Term, path: Path) -> bool:
-    if not isinstance(plan.spec, UpdateSpec) or not test.operator.endswith("exists"):
-        return False
-    return bool(plan.supplied.map) or may_change(plan.spec.steps, (str(path.parts[0]),))
+def _is_backfill(context: Context, test: Term) -> bool:
+    """An update that sets an attribute may well select the items that lack it."""
+    is_test_of_presence = context.spec.command == "update" and test.operator.endswith("exists")
+    return is_test_of_presence and context.may_change(selected_names(test))
 
 
-async def check_filter_spelling(plan: Plan, spec: DeleteSpec | MoveSpec | UpdateSpec) -> None:
+def _why_always(context: Context, condition: Condition, items: list[Item], wanted: bool = True) -> str | None:
+    """Why the condition gives `wanted` for every one of these items, if only a likely mistake makes it."""
+    if isinstance(condition, Logic):
+        wanted = wanted != (condition.operator == "NOT")
+        causes = [_why_always(context, child, items, wanted) for child in condition.conditions]
+        needs_all = (condition.operator == "AND") == wanted
+        return None if needs_all and not all(causes) else next(filter(None, causes), None)
+    if _is_backfill(context, condition) or any(matches(condition, item) != wanted for item in items):
+        return None
+    given = [it.value for it in condition.operands if isinstance(it, Literal)]
+    for path in _paths(condition):
+        kinds = {type_of(value) for item in items if (value := value_at(path, item))}
+        if not kinds:
+            return f"none has {path.parts[-1]}"
+        if {"S": ""} in given:
+            return f"{path.parts[-1]} is compared with empty text"
+        is_compared = condition.operator in (*COMPARISONS, "IN", "BETWEEN") and path in condition.operands
+        if given and is_compared and kinds.isdisjoint(map(type_of, given)):
+            return f"{path.parts[-1]} is never {TYPE_WORDS[type_of(given[0])]}"
+    return None
+
+
+def _paths(test: Term) -> list[Path]:
+    return [it.path if isinstance(it, Size) else it for it in test.operands if not isinstance(it, Literal)]
+
+
+async def check_filter(context: Context, spec: ReviewedSpec | MoveSpec, scan: TableSource) -> None:
     """Refuses a forced job, and warns any other. One that has begun has changed what a sample shows."""
-    source = plan.pipeline.source
-    if not isinstance(source, TableSource) or not spec.selection.filter or not source.access.guard:
+    if not (text := spec.selection.filter) or spec.all or context.cursor or not context.is_new:
         return
-    if spec.all or plan.folder or plan.cursor:
-        return
+    from dynamop.model.filters.parser import parse_filter  # Lark is slow to load.
+
+    condition = parse_filter(text, spec.selection.values, context.now(text))
     suspects = [
-        path
-        for test in _met_by_absence(source.access.guard)
-        for operand in test.operands
-        if not isinstance(operand, Literal)
-        and not _is_backfill(plan, test, path := operand.path if isinstance(operand, Size) else operand)
+        path for it in _met_by_absence(condition) if not _is_backfill(context, it) for path in _paths(it)
     ]
-    unfiltered = None if source.access.is_partial else replace(source.access, sent=None, local=None)
-    has_now = re.search(NOW, spec.selection.filter, re.IGNORECASE)
-    times = list(dict.fromkeys(_compared_with_times(source.access.guard))) if has_now else []
-    items = await sample_items(source.table, unfiltered) if suspects or times else []
+    times = (
+        list(dict.fromkeys(_compared_with_times(condition))) if re.search(NOW, text, re.IGNORECASE) else []
+    )
+    if not (suspects or times or _has_empty_text(condition)):
+        return
+    items = await sample_items(
+        scan.table, None if scan.access.is_partial else replace(scan.access, sent=None, local=None)
+    )
     first = f"the first {plural(len(items))}"
     mistakes = [
         (f"none of {first} has {wrong}, so that test is true of them all", f"Did you mean {right}?", wrong)
@@ -99,8 +134,16 @@ async def check_filter_spelling(plan: Plan, spec: DeleteSpec | MoveSpec | Update
         for path in times
         if (held := _other_time(path, items))
     ]
+    if items and not mistakes and (why := _why_always(context, condition, items)):
+        mistakes.append((f"it is true of all of {first}, only because {why}", "Check its values.", "it"))
     for cause, advice, doubted in mistakes:
         if spec.force and not spec.dry_run:
             next_step = f"{advice} If {doubted} is right, add --all"
             raise UsageError(f"Will not {spec.command} by that filter", cause, next_step)
-        plan.warnings.append(f"Check the filter: {cause}. {advice}")
+        context.warnings.append(f"Check the filter: {cause}. {advice}")
+
+
+def _has_empty_text(condition: Condition) -> bool:
+    if isinstance(condition, Logic):
+        return any(map(_has_empty_text, condition.conditions))
+    return Literal({"S": ""}) in condition.operands

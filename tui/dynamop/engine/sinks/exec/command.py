@@ -14,13 +14,14 @@ from typing import IO, Any
 
 import orjson
 
-from dynamop.engine.pipeline.page import Counts, Page, Skip
+from dynamop.engine.pipeline.page import Page, Skip
 from dynamop.engine.pipeline.parts import Pages, Sink, Source, Step
 from dynamop.engine.pipeline.run import Run
 from dynamop.engine.sinks.exec.shell import Shell
 from dynamop.engine.sinks.exec.variables import WHOLE_ITEM, Variables
 from dynamop.engine.specs.kinds import ExecSpec
 from dynamop.files.io.output import write_all
+from dynamop.model.counts import Counts
 from dynamop.model.errors import BadItem, DynamopError, os_errors
 from dynamop.model.plain import REJECTED, plain_line
 from dynamop.model.text import visible_lines
@@ -118,7 +119,7 @@ class CommandSink(Sink, Step):
     async def commit(self, page: Page) -> None:
         causes = self._causes.pop(id(page))
         # After Ctrl-C a pipe is read to its end, and what was not run is kept with the rejects.
-        is_drained = self._source.drains and not self._failure
+        is_drained = self._run.drains and not self._failure
         begun = causes.index(_NOT_RUN) if _NOT_RUN in causes and not is_drained else len(causes)
         if self._is_cut or begun < len(causes):
             self._cut(page, begun)

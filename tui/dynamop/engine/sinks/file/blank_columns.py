@@ -5,16 +5,15 @@ from typing import Any
 import orjson
 
 from dynamop.engine.pipeline.page import Page
-from dynamop.engine.pipeline.parts import Sink
+from dynamop.engine.pipeline.parts import Counter
 from dynamop.engine.pipeline.run import Run
 from dynamop.model.text import did_you_mean
 
 _MOST_NAMES = 2000
 
 
-class BlankColumns(Sink):
+class BlankColumns(Counter):
     state_name = "columns"
-    acts_only_on_commit = True
 
     def __init__(self, columns: tuple[str, ...]) -> None:
         self._unseen, self._others = list(columns), set[str]()
@@ -22,7 +21,7 @@ class BlankColumns(Sink):
     async def open(self, run: Run, saved: Any) -> None:
         self._run, self._unseen = run, self._unseen if saved is None else list(saved)
 
-    async def commit(self, page: Page) -> None:
+    def count(self, page: Page) -> None:
         if self._unseen and page.items and len(self._others) < _MOST_NAMES:
             self._others.update(orjson.loads(page.items[0]))
         self._unseen = [name for name in self._unseen if not _any_has(page.items, name)]
@@ -30,9 +29,9 @@ class BlankColumns(Sink):
     def state(self) -> list[str]:
         return self._unseen
 
-    async def close(self, complete: bool) -> None:
+    async def finish(self) -> None:
         counts = self._run.checkpoint.counts
-        for name in self._unseen if complete and self._run.reason is None else ():
+        for name in self._unseen if self._run.reason is None else ():
             hint = did_you_mean(name, self._others, "Check --columns")
             counts.note(f"written, and no item has {name}, so that column is blank. {hint}", counts.written)
 

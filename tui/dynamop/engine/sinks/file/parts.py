@@ -7,24 +7,18 @@ import os
 import secrets
 import shutil
 import threading
+from collections.abc import Callable
 from typing import Any
 
 import msgspec
 from msgspec import Struct
-from msgspec.structs import replace
 
 from dynamop.engine.pipeline.page import Page
-from dynamop.engine.pipeline.parts import Pipeline, Sink, Source
+from dynamop.engine.pipeline.parts import Sink
 from dynamop.engine.pipeline.run import Run
-from dynamop.engine.planning.outputs import write_file
-from dynamop.engine.planning.plan import Plan
-from dynamop.engine.planning.stores import store_for
-from dynamop.engine.specs.command_line import short_path
-from dynamop.engine.specs.kinds import ExportSpec
 from dynamop.engine.storage.folder import JobFolder
 from dynamop.files.folders.parts import Part, measure
 from dynamop.files.folders.parts_folder import PartsFolder
-from dynamop.files.formats import output_format
 from dynamop.files.options import WriteOptions
 from dynamop.model.errors import os_errors
 
@@ -35,7 +29,7 @@ _PART_ITEMS = 900_000  # With one more page, a sheet still holds them.
 class _PartsState(Struct):
     token: str
     parts: list[Part] = []
-    inner: Any = None  # The mark of the part that is being written.
+    inner: Any = None  # The state of the part that is being written.
     name: str = ""
     items: int = 0
 
@@ -49,34 +43,13 @@ class _OpenPart:
     taken_bytes: int = 0
 
 
-def write_parts(plan: Plan, path: str, options: WriteOptions, key_names: tuple[str, ...]) -> str:
-    name = output_format(path.rstrip("/"), options)
-    ending = f".{'jsonl' if name == 'dynamodb' else name}{'.gz' if path.lower().endswith('.gz/') else ''}"
-    folder, spec = PartsFolder(store_for(plan, path), path, ending), plan.spec
-    sink, shown = PartsSink(plan, folder, replace(options, format=name), key_names), short_path(path)
-    if not plan.folder and (existing := folder.check(appends=spec.start_key is not None)):
-        if spec.start_key:
-            sink.earlier = existing.parts
-        else:
-            plan.warnings.append(f"{shown} exists. Its parts are kept until the new ones are all written.")
-    is_of_table = isinstance(spec, ExportSpec) and not (
-        spec.item_key or spec.start_key or spec.selection.index
-    )
-    if is_of_table and not plan.has_steps and name in ("jsonl", "json", "dynamodb"):
-        sink.unique_by = tuple(map(str, plan.tables[0].schema.primary.keys))
-    plan.pipeline.sinks.append(sink)
-    plan.facts.append(("Writes", f"{shown}, as parts of {name}"))
-    return os.path.basename(shown.rstrip("/")) + "/"
-
-
 class PartsSink(Sink):
     state_name = "parts"
     acts_only_on_commit = True
 
-    def __init__(
-        self, plan: Plan, folder: PartsFolder, options: WriteOptions, key_names: tuple[str, ...]
-    ) -> None:
-        self._plan, self.folder, self.options, self._key_names = plan, folder, options, key_names
+    def __init__(self, folder: PartsFolder, options: WriteOptions, new_sink: Callable[[str], Sink]) -> None:
+        """`new_sink` gives the sink for one part's path."""
+        self.folder, self.options, self._new_sink = folder, options, new_sink
         self.earlier: list[Part] = []
         self.unique_by: tuple[str, ...] = ()
         self._open: list[_OpenPart] = []  # Pages are committed to the first and written to the last.
@@ -99,10 +72,7 @@ class PartsSink(Sink):
 
     async def _begin(self, saved: Any) -> None:
         name = self._saved.name if saved else f"draft-{secrets.token_hex(8)}{self.folder.ending}"
-        spec = replace(self._plan.spec, start_key=None)
-        aside = dataclasses.replace(self._plan, spec=spec, pipeline=Pipeline(Source()), facts=[], warnings=[])
-        await asyncio.to_thread(write_file, aside, self._drafts.at(name), self.options, self._key_names)
-        sink = aside.pipeline.sinks[0]
+        sink = await asyncio.to_thread(self._new_sink, self._drafts.at(name))
         run = copy.copy(self._run)
         run.folder = JobFolder(self._buffers / name, None)
         with os_errors(f"Cannot write {run.folder.path}"):
@@ -161,15 +131,13 @@ class PartsSink(Sink):
             for part in self._open[:1]:
                 part.sink.sync()
 
-    async def close(self, complete: bool) -> None:
-        if not complete:
-            for part in self._open:
-                await part.sink.close(complete=False)
-            return
+    async def finish(self) -> None:
         while self._open:
             await self._seal()
-        saved, run = self._saved, self._run  # The checkpoint holds this very mark.
-        saved.parts, saved.inner = self._sealed, None
-        run.folder.save_checkpoint(msgspec.json.encode(run.checkpoint))  # Before any draft is moved.
-        shutil.rmtree(self._buffers, ignore_errors=True)
-        await asyncio.to_thread(self.folder.finish, saved.token, saved.parts, self.unique_by)
+
+    async def close(self, complete: bool) -> None:
+        for part in self._open:
+            await part.sink.close(complete=False)
+        if complete:
+            shutil.rmtree(self._buffers, ignore_errors=True)
+            await asyncio.to_thread(self.folder.finish, self._saved.token, self._sealed, self.unique_by)

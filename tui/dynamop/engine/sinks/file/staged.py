@@ -36,7 +36,6 @@ class StagedSink(Sink):
 
     state_name = "file"
     acts_only_on_commit = True
-    keeps_buffer = False  # Then something else removes it, once the job is done.
 
     def __init__(self, path: str, store: Store, layout: Layout, jobs: JobStore, appends: bool) -> None:
         self.is_stream, self.is_zipped = is_stream(path), path.lower().endswith(".gz")
@@ -100,8 +99,6 @@ class StagedSink(Sink):
                     folder.save_record(folder.record)
                 raise
         saved.is_unpublished = False
-        if complete and self.run.reason is None and not self.keeps_buffer:
-            os.unlink(self.buffer_path)
 
     async def _publish(self, complete: bool) -> None:
         scratch = f"{self.buffer_path}.draft"

@@ -24,6 +24,9 @@ Wanted = bytes | Left | None
 class TableSink(Sink):
     changes_table = True
     backup_name = BACKUP  # A job that changes two tables has a backup for each.
+    expects_items = (
+        True  # Otherwise records are inserted without a look at the table, until one meets an item.
+    )
     scope: Scope | None = WHOLE_ITEM
 
     def __init__(self, table: Table, backed_up: bool = True) -> None:

@@ -5,10 +5,9 @@ from dynamop.dynamo.writing.rules import Write
 from dynamop.engine.pipeline.key_order import distinct_keys
 from dynamop.engine.pipeline.page import Page
 from dynamop.engine.sinks.table.base import CHANGED, TableSink, Wanted, take_out
-from dynamop.engine.sinks.table.own_writes import recount
-from dynamop.engine.sinks.table.update import is_selected, selected_names
+from dynamop.engine.sinks.table.update import is_selected
 from dynamop.model.changes import WHOLE_ITEM, Left
-from dynamop.model.filters.tree import Condition
+from dynamop.model.filters.tree import Condition, selected_names
 from dynamop.model.keys import Key
 
 _MISSING = Left("missing", is_rejected=False)
@@ -35,7 +34,3 @@ class DeleteSink(TableSink):
 
     def wanted(self, page: Page, at: int, key: Key, current: bytes | None) -> Wanted:
         return _MISSING if current is None else None if is_selected(current, self._selection) else CHANGED
-
-    async def close(self, complete: bool) -> None:
-        if complete and self.backed_up:
-            await recount(self.run, self.table, "deleted")

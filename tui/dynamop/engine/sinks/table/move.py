@@ -10,7 +10,7 @@ from dynamop.dynamo.writing.rules import Write
 from dynamop.engine.pipeline.page import Page
 from dynamop.engine.pipeline.run import Run
 from dynamop.engine.sinks.table.base import TableSink, Wanted, take_out
-from dynamop.engine.steps.as_read import as_read
+from dynamop.engine.steps.fetch import as_read
 from dynamop.engine.storage.copies import COPIES, copy_line, read_copies
 from dynamop.engine.storage.history import History
 from dynamop.model.changes import Left, same_bytes

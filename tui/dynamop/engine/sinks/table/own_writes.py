@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Literal
 
 from dynamop.dynamo.table import Table
 from dynamop.dynamo.writing.rules import Write
-from dynamop.engine.pipeline.parts import Pages, Sink, Step
+from dynamop.engine.pipeline.parts import Counter, Pages, Step
 from dynamop.engine.sinks.table.base import take_out
 from dynamop.engine.storage.folder import BACKUP
 from dynamop.engine.storage.history import History, Story
@@ -40,32 +40,28 @@ class WithoutOwnWrites(Step):
             yield page
 
 
-async def recount(run: "Run", table: Table, change: Literal["deleted", "replaced"]) -> None:
+class Recount(Counter):
     """What a killed run changed past its checkpoint is not met again, but its backup counts it."""
-    counts = run.checkpoint.counts
-    if run.reason or not run.checkpoint.needs_recount:
-        return
-    with closing(History(run.folder.backup_path, table.schema.primary.keys)) as history:
-        await asyncio.to_thread(history.catch_up)
-        deleted, _, replaced = history.totals()
-    uncounted = max(
-        0, (deleted if change == "deleted" else replaced) + counts.added - counts.written - counts.uncertain
-    )
-    # Given keys are read again, and those whose items the killed run deleted were taken for missing.
-    missing = counts.skipped.pop("missing", 0)
-    mistaken = min(missing, uncounted) if change == "deleted" else 0
-    counts.skip("missing", missing - mistaken)
-    counts.read += uncounted - mistaken
-    counts.written += uncounted
 
-
-class Recount(Sink):
     def __init__(self, table: Table, change: Literal["deleted", "replaced"]) -> None:
         self._table, self._change = table, change
 
     async def open(self, run: "Run", saved: None) -> None:
         self._run = run
 
-    async def close(self, complete: bool) -> None:
-        if complete:
-            await recount(self._run, self._table, self._change)
+    async def finish(self) -> None:
+        counts, is_delete = self._run.checkpoint.counts, self._change == "deleted"
+        if self._run.reason or not self._run.checkpoint.needs_recount:
+            return
+        with closing(History(self._run.folder.backup_path, self._table.schema.primary.keys)) as history:
+            await asyncio.to_thread(history.catch_up)
+            deleted, _, replaced = history.totals()
+        uncounted = max(
+            0, (deleted if is_delete else replaced) + counts.added - counts.written - counts.uncertain
+        )
+        # Given keys are read again, and those whose items the killed run deleted were taken for missing.
+        missing = counts.skipped.pop("missing", 0)
+        mistaken = min(missing, uncounted) if is_delete else 0
+        counts.skip("missing", missing - mistaken)
+        counts.read += uncounted - mistaken
+        counts.written += uncounted

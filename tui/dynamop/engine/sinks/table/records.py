@@ -1,6 +1,6 @@
 """Writing records to a table, with one sink for each answer to an item that is already there."""
 
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable
 from contextlib import suppress
 
 import msgspec
@@ -19,14 +19,11 @@ from dynamop.model.errors import BadItem
 from dynamop.model.keys import Key
 from dynamop.model.values import split_attributes
 
+Objection = Callable[[Page, int, bytes], Awaitable[Left | None]]  # Why a record must not replace an item.
 TAKEN = Left("the table already has an item with this key")
 
 
 class RecordSink(TableSink):
-    expects_items = (
-        True  # Otherwise records are inserted without a look at the table, until one meets an item.
-    )
-
     def keys(self, page: Page) -> list[Key]:
         return distinct_keys(self.table, page, for_writing=True)
 
@@ -52,20 +49,27 @@ class RecordSink(TableSink):
 
 
 class ReplaceSink(RecordSink):
-    objection: Callable[[bytes], str | None] | None = None  # Why an item must not be replaced.
-
-    def __init__(self, table: Table, backed_up: bool) -> None:
+    def __init__(self, table: Table, backed_up: bool, objection: Objection | None = None) -> None:
         super().__init__(table, backed_up)
-        self.scope = self.scope if backed_up else None
+        self.scope, self._objection = self.scope if backed_up else None, objection
 
     @property
     def reads_first(self) -> bool:
-        return super().reads_first and bool(self.scope or self.objection)
+        return super().reads_first and bool(self.scope or self._objection)
 
     def wanted(self, page: Page, at: int, key: Key, current: bytes | None) -> Wanted:
-        if current and self.objection and (cause := self.objection(current)):
-            return Left(cause)
         return page.items[at]
+
+    async def apply(self, page: Page, writes: list[Write]) -> None:
+        if self._objection:
+            for write in writes:
+                if write.old and write.old != write.new:
+                    write.left = await self._objection(page, write.at, write.old)
+        await super().apply(page, writes)
+
+    async def answer(self, page: Page, write: Write, current: bytes | None) -> Wanted:
+        left = current and self._objection and await self._objection(page, write.at, current)
+        return left or await super().answer(page, write, current)
 
     def count(self, page: Page, writes: list[Write]) -> None:
         replaced = sum([1 for write in writes if write.old and write.new and not write.left])

@@ -14,11 +14,8 @@ from msgspec import ValidationError
 
 from dynamop.engine.pipeline.page import Page
 from dynamop.engine.pipeline.parts import Pages, Source, Step
-from dynamop.engine.planning.plan import Plan
 from dynamop.engine.sinks.table.base import TableSink
-from dynamop.engine.specs.steps import SCRIPTS
-from dynamop.engine.steps.analysis import may_change
-from dynamop.engine.steps.as_read import as_read
+from dynamop.engine.steps.fetch import as_read
 from dynamop.engine.steps.transform import Transform
 from dynamop.engine.storage.folder import RESULTS
 from dynamop.engine.storage.history import History
@@ -44,9 +41,9 @@ def _by_place(page: Page) -> Iterator[tuple[Any, list[bytes]]]:
 class Replay(Step):
     """For a move, where an item's origin is the whole item as it was read."""
 
-    def __init__(self, keys: tuple[KeyAttribute, ...]) -> None:
+    def __init__(self, keys: tuple[KeyAttribute, ...], targets: list[TableSink]) -> None:
         self._keys, self._read_key = keys, key_reader(keys)
-        self.targets: list[TableSink] = []
+        self.targets = targets
         self._results: History | None = None
 
     async def apply(self, pages: Pages, run: "Run") -> Pages:
@@ -101,11 +98,11 @@ def _may_hold(target: TableSink, item: bytes) -> bool:
     return False
 
 
-class _NamedReplay(Replay):
+class NamedReplay(Replay):
     """An origin is the source's name for a record, so nothing that a step hides is kept."""
 
-    def __init__(self, source: Source, transform: Transform) -> None:
-        super().__init__(_NAMED)
+    def __init__(self, source: Source, transform: Transform, targets: list[TableSink]) -> None:
+        super().__init__(_NAMED, targets)
         self._source, self._transform = source, transform
 
     def _origin(self, page: Page, place: Any, made: list[bytes]) -> bytes | None:
@@ -128,13 +125,3 @@ class _NamedReplay(Replay):
         if lines and type(page.places[0]) is bytes:  # A table's items, which have no fixed order.
             lines.insert(0, change(_INDEX, b'{"next":{"N":"%d"}}' % self._transform.next_index))
         return lines
-
-
-def replay_made_keys(plan: Plan, target: TableSink) -> None:
-    steps, pipeline = getattr(plan.spec, "steps", ()), plan.pipeline
-    runs_code = any(step.name in (*SCRIPTS, "compute") for step in steps)
-    if runs_code and may_change(steps, target.table.schema.key_names) and pipeline.source.can_resume:
-        if not isinstance(replay := pipeline.steps[-1], Replay):
-            transform = next(step for step in pipeline.steps if isinstance(step, Transform))
-            pipeline.steps.append(replay := _NamedReplay(pipeline.source, transform))
-        replay.targets.append(target)

@@ -13,8 +13,8 @@ from dynamop.dynamo.writing.rules import Write
 from dynamop.dynamo.writing.writer import Writer
 from dynamop.engine.pipeline.key_order import distinct_keys
 from dynamop.engine.pipeline.page import Page
-from dynamop.engine.pipeline.run import Run
 from dynamop.engine.sinks.table.base import CHANGED, UNCHANGED, TableSink, Wanted, take_out
+from dynamop.engine.sources.sql.inputs import SqlInput
 from dynamop.files.json.reader import item_from_json
 from dynamop.model.changes import Scope, same_bytes
 from dynamop.model.errors import os_errors
@@ -31,22 +31,22 @@ class SqlUpdateSink(TableSink):
         backed_up: bool,
         sql: str,
         inputs: tuple[str, ...] | None,
-        buffers: Callable[[Run], list[str]],
+        views: list[SqlInput],
         columns: Callable[[], list[str]] | None,
     ) -> None:
-        """`inputs` are what the selection and the steps read. `buffers` hold the items as they were read.
+        """`inputs` are what the selection and the steps read. `views` hold the items as they were read.
 
         An attribute that is not among the result's `columns` stays. Without those, a row is a whole item.
         """
         super().__init__(table, backed_up)
-        self._sql, self._inputs, self._buffers, self._columns = sql, inputs, buffers, columns
+        self._sql, self._inputs, self._views, self._columns = sql, inputs, views, columns
         self._db = sqlite3.connect("", check_same_thread=False)
         self._indexing: asyncio.Task[None] | None = None
 
     def _index(self) -> None:
         names: set[str] = set()
         self._db.execute("CREATE TABLE item (key BLOB PRIMARY KEY, json BLOB)")
-        for path in self._buffers(self.run):
+        for path in (view.buffer_path(self.run) for view in self._views):
             with os_errors(f"Cannot read {path}"), open(path, "rb") as buffer:
                 for item in (item_from_json(self.table.schema.key_names[0], False, line) for line in buffer):
                     names.update(split_attributes(item))

@@ -11,12 +11,7 @@ from dynamop.engine.pipeline.page import Page, Skip
 from dynamop.engine.sinks.table.base import CHANGED, TableSink, Wanted, take_out
 from dynamop.model.changes import Left, Scope
 from dynamop.model.filters.evaluate import matches
-from dynamop.model.filters.tree import Condition, attribute_names
-
-
-def selected_names(selection: Condition | None) -> tuple[str, ...]:
-    """While these attributes are as they were read, an item still matches."""
-    return tuple(dict.fromkeys(attribute_names(selection))) if selection else ()
+from dynamop.model.filters.tree import Condition, selected_names
 
 
 def is_selected(item: bytes, selection: Condition | None) -> bool:

@@ -12,7 +12,7 @@ import orjson
 
 from dynamop.dynamo.pacing import Bucket
 from dynamop.engine.databases.duck import Duck, parquet_scan, write_parquet
-from dynamop.engine.pipeline.page import Counts, Page
+from dynamop.engine.pipeline.page import Page
 from dynamop.engine.pipeline.parts import Pages, Source
 from dynamop.engine.pipeline.process import release_freed_memory
 from dynamop.engine.pipeline.row_buffer import RowBuffer, buffered
@@ -20,6 +20,7 @@ from dynamop.engine.sources.sql.results import SavedSource
 from dynamop.engine.sources.wrapped import WrappedSource
 from dynamop.files.tabular.arrow_files import convert, is_parquet
 from dynamop.files.tabular.column_stats import ColumnStats, Tally
+from dynamop.model.counts import Counts
 from dynamop.model.errors import DynamopError
 from dynamop.model.rate import parse_rate
 

@@ -6,13 +6,14 @@ from contextlib import aclosing
 from functools import partial
 from typing import TYPE_CHECKING
 
-from dynamop.engine.databases.base import Database, Query
-from dynamop.engine.pipeline.page import Counts, Page
+from dynamop.engine.databases.base import Database, DatabaseError, Query
+from dynamop.engine.pipeline.page import Page
 from dynamop.engine.pipeline.parts import Pages
 from dynamop.engine.sources.records import RecordPosition, RecordSource
 from dynamop.files.io.stores import DISK
 from dynamop.files.records import Reader
-from dynamop.model.errors import DynamopError, os_errors
+from dynamop.model.counts import Counts
+from dynamop.model.errors import os_errors
 from dynamop.model.tasks import interruptible
 
 if TYPE_CHECKING:
@@ -31,7 +32,6 @@ class SavedSource(RecordSource):
 
     def __init__(self, cursor: str | None) -> None:
         super().__init__(Reader(), cursor)
-        self.can_resume = True
 
     async def make(self, run: "Run") -> None:
         pass
@@ -69,10 +69,9 @@ class QuerySource(SavedSource):
     def __init__(
         self, database: Database, query: Query, name: str, cursor: str | None, most: int | None
     ) -> None:
-        """With `most`, only so many rows are asked for, and there is nothing to resume."""
+        """With `most`, only so many rows are asked for."""
         super().__init__(cursor)
         self.database, self.query, self.name, self.most = database, query, name, most
-        self.can_resume = most is None
 
     def column_names(self) -> list[str]:
         return [column.name for column in self.reader.columns]
@@ -102,8 +101,8 @@ class DuckQuery(QuerySource):
         """A query may name an attribute that none of the selected items has, as when nothing is new."""
         try:
             return await super().make(run)
-        except DynamopError as error:
-            if not error.cause.startswith("Binder Error"):
+        except DatabaseError as error:
+            if error.kind != "BinderException":
                 raise
             if not any([await each.widen() for each in self.inputs]):
                 for each in (each for each in self.inputs if each.is_empty):

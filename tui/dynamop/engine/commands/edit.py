@@ -3,7 +3,9 @@
 import orjson
 
 from dynamop.engine.jobs.estimate import Estimate
-from dynamop.engine.planning.plan import Plan
+from dynamop.engine.planning.context import Context
+from dynamop.engine.planning.ends import Input, Output
+from dynamop.engine.planning.recipe import Recipe
 from dynamop.engine.sinks.table.records import TAKEN, AddSink
 from dynamop.engine.sinks.table.update import UpdateSink
 from dynamop.engine.sources.records import ListReader, RecordSource
@@ -17,9 +19,9 @@ from dynamop.model.values import changed_names
 _CHANGED = Left("someone has changed those attributes, or deleted the item, since it was read")
 
 
-async def prepare(plan: Plan, spec: EditSpec) -> None:
-    table = await plan.open_table(spec.table)
-    plan.will_change(table, backed_up=True)
+async def plan_edit(context: Context, spec: EditSpec) -> Recipe:
+    table = await context.open_table(spec.table)
+    context.will_change(table)
     new, old = orjson.loads(spec.new), spec.old and orjson.loads(spec.old)
     try:
         table.schema.check_key(new)
@@ -31,12 +33,12 @@ async def prepare(plan: Plan, spec: EditSpec) -> None:
     if old and (moved := set(changed_names(old, new)) & set(table.schema.key_names)):
         cause = f"{' and '.join(sorted(moved))} is part of its key, which cannot change"
         raise UsageError("Cannot save the item", cause, "Clone it under the new key, then delete this one")
-    plan.pipeline.source = RecordSource(ListReader((spec.new,), table.schema), plan.cursor)
-    if spec.old:
-        before = spec.old.encode()
-        plan.pipeline.sinks.append(UpdateSink(table, as_read=lambda _: before, if_changed=_CHANGED))
-    else:
-        plan.pipeline.sinks.append(AddSink(table, TAKEN))
+    records, before = (
+        RecordSource(ListReader((spec.new,), table.schema), context.cursor),
+        (spec.old or "").encode(),
+    )
+    sink = UpdateSink(table, as_read=lambda _: before, if_changed=_CHANGED) if old else AddSink(table, TAKEN)
     key = " ".join(value_text(new[name]).strip('"') for name in table.schema.key_names)
-    plan.title = f"{'edit' if old else 'create'} {table.name} {shorten(key, 30)}"
-    plan.estimate = Estimate(1)
+    title = f"{'edit' if old else 'create'} {table.name} {shorten(key, 30)}"
+    source = Input(name=table.name, source=records, estimate=Estimate(1))
+    return Recipe(title, "written", source, [Output(name=table.name, sinks=(sink,))])

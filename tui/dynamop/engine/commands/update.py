@@ -1,4 +1,4 @@
-"""Update: a table, through steps and a review unless it is forced, back to itself."""
+"""update: a table, through steps and a review unless it is forced, back to itself."""
 
 from functools import partial
 from typing import Any
@@ -6,18 +6,18 @@ from typing import Any
 from dynamop.dynamo.table import Table
 from dynamop.dynamo.writing.rules import UNCERTAIN
 from dynamop.engine.pipeline.page import Page, Skip
-from dynamop.engine.planning.changing import add_change, check_all_is_meant, rely_on_backup
-from dynamop.engine.planning.checks.filters import check_filter_spelling
-from dynamop.engine.planning.inputs import check_one_way_to_select
-from dynamop.engine.planning.plan import Plan
-from dynamop.engine.planning.steps import add_steps
+from dynamop.engine.planning.changing import check_selection, open_chosen, plan_change
+from dynamop.engine.planning.context import Context
+from dynamop.engine.planning.inputs.tables import fetched
+from dynamop.engine.planning.recipe import Recipe
+from dynamop.engine.planning.steps import through_steps
 from dynamop.engine.sinks.table.base import UNCHANGED
 from dynamop.engine.sinks.table.dry_run import DryRunSink
 from dynamop.engine.sinks.table.own_writes import OURS, Recount, WithoutOwnWrites
 from dynamop.engine.sinks.table.update import UpdateSink
 from dynamop.engine.specs.kinds import UpdateSpec
 from dynamop.engine.steps.analysis import is_repeatable, names_used
-from dynamop.engine.steps.as_read import as_read, before_and_after, read_items, read_listed_items
+from dynamop.engine.steps.fetch import as_read, before_and_after
 from dynamop.engine.storage.history import Story
 from dynamop.engine.storage.journal import change
 from dynamop.model.changes import Left, agree, written_names
@@ -43,31 +43,46 @@ def check_has_steps(spec: UpdateSpec, has_steps: bool) -> None:
         )
 
 
-async def prepare(plan: Plan, spec: UpdateSpec) -> None:
-    check_has_steps(spec, plan.has_steps)
-    if plan.supplied.map or not all(map(is_repeatable, spec.steps)):
+async def plan_update(context: Context, spec: UpdateSpec) -> Recipe:
+    check_has_steps(spec, context.has_steps)
+    if context.supplied.map or not all(map(is_repeatable, spec.steps)):
         # In the table's own order, the cursor of a clean stop is past every item that was updated.
-        rely_on_backup(plan, spec, "keeps these steps from applying twice", not spec.selection.index)
-    check_all_is_meant(spec, bool(spec.item_key or spec.input))
-    table = await plan.open_table(spec.table)
-    source = None
+        context.rely_on_backup("keeps these steps from applying twice", has_cursor=not spec.selection.index)
+    check_selection(spec)
+    table = await context.open_table(spec.table)
+    source = await open_chosen(context, spec, table, is_consistent=not spec.dry_run)
+    source, access = (
+        source if source.scan else fetched(source, table),
+        source.scan.access if source.scan else None,
+    )
     if spec.input:
-        check_one_way_to_select(spec.selection, input=spec.input, item_key=spec.item_key)
-        await read_listed_items(plan, table, spec.input, spec.reading)
-    else:
-        source = read_items(plan, table, spec.selection, spec.item_key, consistent=not spec.dry_run)
-    if source:
-        source.read_on_demand()
-    await check_filter_spelling(plan, spec)
-    is_backed_up = not (spec.no_backup or spec.dry_run)
-    if is_backed_up and (plan.folder or spec.selection.index):  # An update can move an item on in an index.
-        plan.pipeline.steps.append(WithoutOwnWrites(table, _met_again))
-    transform = await add_steps(plan, table.schema.key_names, table.schema.key_names)
-    sink = partial(UpdateSink, as_read=as_read, inputs=None if plan.supplied.map else names_used(spec.steps))
-    add_change(plan, spec, table, source, "updated", sink, _ChangePreview)
-    transform.judge, transform.is_reviewed = partial(_judge, table), plan.is_reviewed
-    if is_backed_up:
-        plan.pipeline.sinks.append(Recount(table, "replaced"))
+        context.refuse_cluster("two tasks could update an item that two files name")
+    if (
+        access
+        and spec.selection.index
+        and not access.is_query
+        and context.may_change(tuple(key.name for key in access.index.keys))
+    ):
+        context.refuse_cluster(
+            "an item could move on in the index, and be updated twice", "Use --filter, not --index"
+        )
+    if context.is_backed_up and (
+        spec.selection.index or not context.is_new
+    ):  # It can move an item on in an index.
+        source = source.then(WithoutOwnWrites(table, _met_again))
+    source = await through_steps(context, source, table.schema.key_names, partial(_judge, table))
+    inputs = None if context.supplied.map else names_used(spec.steps)
+    sink = UpdateSink(
+        table, access.guard if access else None, context.is_backed_up, as_read=as_read, inputs=inputs
+    )
+    return plan_change(
+        context,
+        spec,
+        source,
+        sink,
+        _ChangePreview(table, previewed=spec.page_size),
+        Recount(table, "replaced"),
+    )
 
 
 def _met_again(story: Story, item: bytes) -> Left | None:

@@ -1,18 +1,23 @@
 """The disk or S3, whichever a path names."""
 
-from dynamop.engine.planning.plan import Plan
+from collections.abc import Iterable
+from typing import TYPE_CHECKING
+
 from dynamop.files.io.stores import DISK, Store, is_s3
+from dynamop.model.connection import Connection
 from dynamop.model.errors import UsageError
 
+if TYPE_CHECKING:
+    from dynamop.dynamo.table import Table
 
-def store_for(plan: Plan, path: str) -> Store:
+
+def store_for(path: str, connection: Connection, tables: Iterable["Table"]) -> Store:
     if is_s3(path):
         from dynamop.dynamo.credentials import Account
         from dynamop.dynamo.s3 import S3
 
         # A table's account has signed in already, so nobody is asked twice for an MFA code.
-        connection = plan.spec.connection
-        accounts = (table.transport.account for table in plan.tables)
+        accounts = (table.transport.account for table in tables)
         return S3(
             next((a for a in accounts if a.connection == connection), None) or Account(connection, None)
         )

@@ -1,0 +1,81 @@
+"""The commands that are jobs, and the one way from a spec to its plan."""
+
+import asyncio
+import importlib
+import os
+from typing import Any, NamedTuple
+
+from msgspec import structs
+
+from dynamop.engine.jobs.plan import Plan
+from dynamop.engine.jobs.workspace import Workspace
+from dynamop.engine.planning.context import Context, Supplied
+from dynamop.engine.planning.recipe import Recipe, plan_of
+from dynamop.engine.specs.addresses import with_full_path
+from dynamop.engine.specs.command_line import check_common_flags
+from dynamop.engine.specs.kinds import PATH_FIELDS, Spec, StepSpec
+from dynamop.engine.storage.folder import JobFolder
+
+
+class Command(NamedTuple):
+    module: str  # Beside this one. Its `plan_NAME(context, spec)` gives a Recipe, and is loaded when needed.
+    runs_on_cluster: bool = False
+
+
+COMMANDS = {
+    "export": Command("transfers", runs_on_cluster=True),
+    "import": Command("transfers", runs_on_cluster=True),
+    "copy": Command("transfers", runs_on_cluster=True),
+    "transform": Command("transfers"),
+    "filter": Command("transfers"),
+    "count": Command("transfers"),
+    "pipe": Command("pipe"),
+    "delete": Command("delete", runs_on_cluster=True),
+    "update": Command("update", runs_on_cluster=True),
+    "move": Command("move"),
+    "edit": Command("edit"),
+    "undo": Command("undo"),
+    "diff": Command("diff"),
+    "exec": Command("execute"),
+}
+
+
+def _with_full_paths(spec: Spec) -> Spec:
+    """So that the job can be resumed from any folder."""
+    here = os.getcwd()
+    changes: dict[str, Any] = {
+        name: with_full_path(path, here) for name in PATH_FIELDS if (path := getattr(spec, name, None))
+    }
+    if steps := getattr(spec, "steps", ()):
+        changes["steps"] = tuple(
+            StepSpec(step.name, with_full_path(step.argument, here)) if step.name in PATH_FIELDS else step
+            for step in steps
+        )
+    return structs.replace(spec, **changes)
+
+
+async def make_recipe(context: Context) -> Recipe:
+    """The caller closes the context's `closers`, also if this raises."""
+    name = context.spec.command
+    module = await asyncio.to_thread(importlib.import_module, f"{__package__}.{COMMANDS[name].module}")
+    recipe: Recipe = await getattr(module, f"plan_{name}")(context, context.spec)
+    return recipe
+
+
+async def make_plan(
+    workspace: Workspace, spec: Spec, resumed: JobFolder | None = None, supplied: Supplied | None = None
+) -> Plan:
+    check_common_flags(spec)
+    context = Context(workspace, _with_full_paths(spec), resumed, supplied)
+    try:
+        if not (spec.cluster or spec.workers or spec.shared):
+            return plan_of(context, await make_recipe(context))
+        from dynamop.engine.cluster.fitting import plan_on_cluster
+
+        if not COMMANDS[spec.command].runs_on_cluster:
+            able = [name for name, command in COMMANDS.items() if command.runs_on_cluster]
+            context.refuse_cluster(f"only {', '.join(able[:-1])} and {able[-1]} can use one")
+        return await plan_on_cluster(context, make_recipe)
+    except BaseException:
+        context.closers.close()
+        raise

@@ -1,0 +1,35 @@
+"""A front end's side of a review."""
+
+from typing import Literal, NamedTuple
+
+from dynamop.engine.pipeline.page import Page
+
+
+class Decision(NamedTuple):
+    """`all` approves this page and all that remain; `hand over` leaves the rest to another process."""
+
+    choice: Literal["page", "keep", "all", "hand over", "quit"]
+    spared: frozenset[int] = frozenset()  # Positions on this page.
+
+
+class Reviewer:
+    """A front end's side of a review."""
+
+    approves_all = False
+
+    def page_size(self) -> int:
+        return 25
+
+    async def decide(self, page: Page, number: int) -> Decision:
+        """Called once the pages before this one are done and counted."""
+        raise NotImplementedError
+
+    def searching(self, scanned: int, found: int) -> None:
+        """How much has been read towards the next page."""
+
+    def counted(self, items: int, is_final: bool) -> None:
+        """How many items this run of the review covers, so far."""
+
+
+class ApproveAll(Reviewer):
+    approves_all = True

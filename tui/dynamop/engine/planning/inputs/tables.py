@@ -1,0 +1,100 @@
+"""A table's items as an input: by a selection, or by their keys."""
+
+from dataclasses import replace
+from typing import Any
+
+from msgspec import structs
+
+from dynamop.dynamo.table import Table
+from dynamop.engine.jobs.estimate import Estimate, estimate_reading
+from dynamop.engine.planning.context import Context
+from dynamop.engine.planning.ends import Inlet, Input, Reading, Traits, check_flags
+from dynamop.engine.sources.records import ListReader, RecordSource
+from dynamop.engine.sources.table import TableSource
+from dynamop.engine.specs.command_line import flag_of
+from dynamop.engine.steps.fetch import Fetch
+from dynamop.model.errors import UsageError
+from dynamop.model.schema import Schema
+from dynamop.model.selection import Selection, resolve
+from dynamop.model.text import plural
+
+_SMALL_LIMIT = 20_000  # Up to here one segment is as quick, and its cursor is a plain key.
+
+
+def describe_selection(selection: Selection, schema: Schema) -> str:
+    index = schema.index(selection.index)
+    parts = [f"{key.name} = {text}" for key, text in zip(index.partition, selection.pk, strict=False)]
+    for key, text in zip(index.sort, selection.sk, strict=False):
+        parts.append(
+            f"{key.name} {text}" if text.lstrip()[:1] in "<>=" or "(" in text else f"{key.name} = {text}"
+        )
+    if selection.filter:
+        parts.append(
+            f"({selection.filter})" if parts and " or " in selection.filter.lower() else selection.filter
+        )
+    return (" AND ".join(parts) or "every item") + (f", in {index.name}" if index.name else "")
+
+
+def check_one_way_to_select(selection: Selection, **others: Any) -> None:
+    given = [flag_of(name) for name, value in others.items() if value]
+    if selection.narrows or selection.index:
+        given.append("a selection (--pk, --sk, --index, --filter)")
+    if len(given) > 1:
+        raise UsageError(
+            f"Cannot combine {' with '.join(given)}", "each names the items by itself", "Give one"
+        )
+
+
+def open_selection(
+    context: Context, table: Table, selection: Selection, reading: Reading, count_only: bool = False
+) -> Input:
+    if reading.increment:
+        selection = reading.increment.narrowed(selection)
+    if (reading.is_consistent or reading.increment) and not table.schema.index(selection.index).is_global:
+        selection = structs.replace(selection, consistent=True)
+    access, limit = resolve(selection, table.schema, context.now(selection.filter)), reading.limit
+    is_small = limit is not None and limit <= _SMALL_LIMIT and not access.is_filtered
+    scan = TableSource(
+        table,
+        access,
+        reading.cursor,
+        context.checkpoint.progress if reading.cursor == context.cursor else (),
+        segments=1 if is_small else None,
+        page_items=limit if is_small else None,
+        count_only=count_only,
+    )
+    if reading.is_slow_to_write and not access.is_filtered:
+        scan.read_on_demand()
+    context.facts += [
+        ("Items", describe_selection(selection, table.schema)),
+        ("Reads", f"{table.name}: {access}"),
+    ]
+    traits, estimate = (
+        Traits(tables=(table,), are_whole=True, key_names=table.schema.key_names),
+        estimate_reading(access, limit),
+    )
+    return Input(
+        name=table.name, stem=table.schema.name, source=scan, scan=scan, traits=traits, estimate=estimate
+    )
+
+
+def open_keys(context: Context, table: Table, keys: tuple[str, ...]) -> Input:
+    context.facts.append(("Items", f"{plural(len(keys))}, by key"))
+    source = RecordSource(ListReader(keys, table.schema), context.cursor)
+    return Input(name=table.name, source=source, estimate=Estimate(len(keys)))
+
+
+def fetched(keys: Input, table: Table) -> Input:
+    """The whole items that an input of keys names."""
+    keys.estimate.add_lookups(table.mean_item_bytes)
+    traits = replace(keys.traits, tables=(table,), are_whole=True, key_names=table.schema.key_names)
+    return replace(keys.then(Fetch(table)), traits=traits)
+
+
+async def open_input(context: Context, inlet: Inlet, reading: Reading) -> Input:
+    assert inlet.table
+    check_flags(inlet.spec, inlet.table.name, "query", "table", "reading")
+    check_one_way_to_select(inlet.spec.selection, item_key=inlet.item_key)
+    if inlet.item_key:
+        return fetched(open_keys(context, inlet.table, inlet.item_key), inlet.table)
+    return open_selection(context, inlet.table, inlet.spec.selection, reading)

@@ -1,0 +1,1 @@
+"""Opening each kind of output, with every guard on it. `opening.py` lists the kinds."""
