@@ -18,7 +18,7 @@ from dynamop.engine.cluster.backups import Claim, SharedJournal, Superseded
 from dynamop.engine.cluster.shares import Shares
 from dynamop.engine.commands.detached import start_detached
 from dynamop.engine.commands.registry import make_plan
-from dynamop.engine.jobs.details import saved_items
+from dynamop.engine.explore.job_items import saved_items
 from dynamop.engine.specs.kinds import CopySpec, DeleteSpec, ExportSpec, ImportSpec, StepSpec, UpdateSpec
 from dynamop.engine.storage.history import History
 from dynamop.engine.storage.journal import change

@@ -5,7 +5,7 @@ import random
 
 import pytest
 
-from dynamop.engine.jobs.details import saved_items
+from dynamop.engine.explore.job_items import saved_items
 from dynamop.engine.pipeline.rejects import read_rejects
 from dynamop.engine.specs.kinds import DeleteSpec, ImportSpec, UndoSpec
 from dynamop.model.connection import Connection

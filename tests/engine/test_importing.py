@@ -6,7 +6,7 @@ import time
 
 import pytest
 
-from dynamop.engine.jobs.details import saved_items
+from dynamop.engine.explore.job_items import saved_items
 from dynamop.engine.pipeline.rejects import read_rejects
 from dynamop.engine.specs.kinds import ImportSpec
 from dynamop.model.errors import DynamopError

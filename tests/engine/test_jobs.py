@@ -11,8 +11,9 @@ from pathlib import Path
 import pytest
 
 from dynamop.engine.commands.detached import start_detached
+from dynamop.engine.explore.job_items import saved_items
 from dynamop.engine.jobs.control import request_rate
-from dynamop.engine.jobs.details import job_data, job_facts, saved_items
+from dynamop.engine.jobs.details import job_data, job_facts
 from dynamop.engine.pipeline.rejects import read_rejects
 from dynamop.engine.specs.kinds import DeleteSpec, ExportSpec
 from dynamop.engine.storage.store import JobStore

@@ -12,7 +12,7 @@ from pathlib import Path
 
 import pytest
 
-from dynamop.engine.jobs.details import saved_items
+from dynamop.engine.explore.job_items import saved_items
 from dynamop.engine.sinks.file.appending import FileSink
 from dynamop.engine.specs.kinds import ExportSpec
 from dynamop.engine.storage.store import JobStore

@@ -13,7 +13,7 @@ from tests.support.jobs import read_lines, write_lines
 
 
 def test_each_output_gets_every_item_and_the_counts_add_up(dynamo, sqlite):
-    table = dynamo.table().put({"id": "a", "was": "here"})
+    table = dynamo.table().put({"id": "a", "n": 0})
     records = [{"id": "a", "n": 1}, {"id": "a", "n": 2}, {"n": 3}, {"id": "b"}, "{oops"]
     sinks = [f"dynamodb:{table}", sqlite.sink(key="n"), "out.jsonl"]
     job = jobs.run(pipe(write_lines("in.jsonl", records), sinks))
@@ -27,7 +27,7 @@ def test_each_output_gets_every_item_and_the_counts_add_up(dynamo, sqlite):
         (4, "t in the.db"),
     ]
     jobs.undo(job)
-    assert table.items() == [{"id": "a", "was": "here"}]
+    assert table.items() == [{"id": "a", "n": 0}]
 
 
 def test_two_tables_are_written_and_undone(dynamo):

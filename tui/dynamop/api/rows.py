@@ -4,10 +4,11 @@ import os
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import closing
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, Unpack
+from typing import Any, Unpack
 
 from dynamop.api.background import Link, begin, wait
 from dynamop.api.jobs import ChangeOptions, DeleteOptions, Result, StepOptions, TransferOptions
+from dynamop.api.table_ref import TableRef
 from dynamop.api.wording import python_errors
 from dynamop.engine.pipeline.parts import Pages
 from dynamop.engine.sources.table import TableSource
@@ -30,9 +31,6 @@ from dynamop.model.plain import value_text
 from dynamop.model.python_values import PythonItem, checked_python, python_item
 from dynamop.model.selection import Selection, resolve
 
-if TYPE_CHECKING:
-    from dynamop.api.tables import Table
-
 
 @dataclass(frozen=True)
 class Page:
@@ -46,7 +44,7 @@ class Rows:
     """Made by `Table.select`. It holds no items: each use reads the table."""
 
     @python_errors()
-    def __init__(self, table: "Table", selection: Selection) -> None:
+    def __init__(self, table: TableRef, selection: Selection) -> None:
         check_no_empty_values(selection)
         self.table, self._selection = table, selection
 
@@ -115,7 +113,7 @@ class Rows:
 
     def copy(
         self,
-        to: "Table | str | None" = None,
+        to: TableRef | str | None = None,
         *,
         if_exists: IfExists | None = None,
         **options: Unpack[TransferOptions],
@@ -124,7 +122,7 @@ class Rows:
         return self._transfer(CopySpec, to, if_exists=if_exists, **options)
 
     def move(
-        self, to: "Table | str | None" = None, *, all: bool = False, **options: Unpack[TransferOptions]
+        self, to: TableRef | str | None = None, *, all: bool = False, **options: Unpack[TransferOptions]
     ) -> Result:
         """Copy the items without replacing any, then delete them. A whole table needs `all=True`."""
         return self._transfer(MoveSpec, to, all=all, **options)
@@ -153,7 +151,7 @@ class Rows:
     def _run(self, kind: type[Spec], *others: Link, **fields: Any) -> Result:
         return self.table._run(kind, *others, selection=self._selection, **fields)
 
-    def _transfer(self, kind: type[Spec], to: "Table | str | None", **fields: Any) -> Result:
+    def _transfer(self, kind: type[Spec], to: TableRef | str | None, **fields: Any) -> Result:
         target = self.table._beside(to) if isinstance(to, str) else to or self.table
         changed = (target._link,) if kind is CopySpec else ()
         return self._run(

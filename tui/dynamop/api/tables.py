@@ -1,21 +1,17 @@
 """A table, and what is done to it by key."""
 
-import copy
 from collections.abc import Iterable, Mapping
-from typing import TYPE_CHECKING, Any, Unpack
+from typing import Any, Unpack
 
 from dynamop.api.background import Link, wait
-from dynamop.api.jobs import DeleteOptions, Result, TransferOptions, run
+from dynamop.api.jobs import DeleteOptions, Result, TransferOptions
 from dynamop.api.rows import Rows
-from dynamop.engine.explore.lookups import open_paced
-from dynamop.engine.specs.kinds import DeleteSpec, IfExists, ImportSpec, Spec
+from dynamop.api.table_ref import TableRef
+from dynamop.engine.specs.kinds import DeleteSpec, IfExists, ImportSpec
 from dynamop.model.connection import Connection
 from dynamop.model.errors import BadItem, UsageError
 from dynamop.model.python_values import PythonItem, checked_python, python_item, typed_bytes
 from dynamop.model.selection import Selection
-
-if TYPE_CHECKING:
-    from dynamop.dynamo.table import Table as OpenTable
 
 _UNSET: Any = object()
 
@@ -40,25 +36,8 @@ def _given(items: Iterable[Mapping[str, Any]]) -> Iterable[Mapping[str, Any]]:
     return items
 
 
-class Table:
+class Table(TableRef):
     """Made by `dynamop.table`. Nothing is read until it is used."""
-
-    def __init__(self, name: str, connection: Connection, link: Link) -> None:
-        self.name, self._connection, self._link = name, connection, link
-
-    def __repr__(self) -> str:
-        return f"<dynamop.Table {self.name}>"
-
-    def _beside(self, name: str) -> "Table":
-        other = copy.copy(self)
-        other.name = name
-        return other
-
-    async def _open(self) -> "OpenTable":
-        return await open_paced(self._link.workspace, self._connection, self.name)
-
-    def _run(self, kind: type[Spec], *others: Link, **fields: Any) -> Result:
-        return run(kind, (self._link, *others), table=self.name, connection=self._connection, **fields)
 
     def select(
         self,

@@ -13,28 +13,12 @@ from dynamop.files.io.input import stdin_has_data
 
 
 @click.command("exec")
-@flags.value("--exec", metavar="COMMAND", required=True, help="Run by bash. Put it in single quotes.")
-@flags.value("-i", "--input", metavar="FILE", type=click.Path(), help="Default: a piped stdin.")
-@flags.reading
-@flags.table(required=False)
-@flags.selection
-@flags.item_key
-@flags.value("--concurrency", metavar="N", type=int, help="Commands at once. Default: 10.")
-@flags.value("--retries", metavar="N", type=click.IntRange(min=0), help="Further tries of a failed command.")
-@flags.switch("--continue", "continue_", help="Go on after a failure.")
-@flags.value(
-    "--timeout",
-    metavar="SECONDS",
-    type=click.FloatRange(0, 1e7, min_open=True),
-    help="End a command that takes longer.",
-)
-@flags.switch("--dry-run", help="Print what would run.")
-@flags.value(
-    "--err-log-path", metavar="FILE", type=click.Path(), help="Add each failed item here, with its stderr."
-)
-@flags.value(
-    "--output-log-path", metavar="FILE", type=click.Path(), help="Add the commands' stdout here too."
-)
+@flags.one("exec", required=True)
+@flags.one("input", "Default: a piped stdin.")
+@flags.together(flags.reading, flags.table(required=False), flags.selection)
+@flags.named("item_key concurrency retries continue_ timeout")
+@flags.one("dry_run", "Print what would run.")
+@flags.named("err_log_path output_log_path")
 @flags.job
 @click.pass_context
 def exec_command(context: click.Context, /, **given: Any) -> int:

@@ -13,9 +13,10 @@ from dynamop.cli.running import run_plan
 from dynamop.cli.starting import start
 from dynamop.cli.terminal import Terminal, aligned, emit, say
 from dynamop.engine.commands.resume import plan_resume
+from dynamop.engine.explore.job_items import saved_items
 from dynamop.engine.jobs import report
 from dynamop.engine.jobs.control import request_rate, request_stop
-from dynamop.engine.jobs.details import job_data, job_facts, saved_items
+from dynamop.engine.jobs.details import job_data, job_facts
 from dynamop.engine.jobs.plan import Plan
 from dynamop.engine.jobs.workspace import Workspace
 from dynamop.engine.specs.kinds import UndoSpec
@@ -25,7 +26,7 @@ from dynamop.model.plain import plain_line
 from dynamop.model.rate import parse_rate
 from dynamop.model.text import byte_size, plural
 
-_format = flags.value("--format", type=click.Choice(["text", "jsonl"]), help="Default: text.")
+_format = flags.one("format", "Default: text.", choices=("text", "jsonl"))
 _job = click.argument("job")
 
 
@@ -102,7 +103,7 @@ def stop(job: str, **given: Any) -> None:
 
 @jobs_command.command("set")
 @_job
-@flags.value("--rate", metavar="RATE", required=True, help="As for any job: 500, 200cu, 80% or max.")
+@flags.one("rate", required=True)
 @flags.common
 def set_(job: str, rate: str, **_: Any) -> None:
     """Change a job's rate, also while it runs."""
@@ -114,7 +115,7 @@ def set_(job: str, rate: str, **_: Any) -> None:
 @jobs_command.command("prune")
 @flags.value("--older-than", metavar="DAYS", type=click.FloatRange(min=0), help="Only jobs this old.")
 @flags.switch("--backups", help="Also jobs that hold a backup or rejects, or could be resumed.")
-@flags.switch("--force", help="With --backups: do not ask.")
+@flags.one("force", "With --backups: do not ask.")
 @flags.common
 def prune(**given: Any) -> None:
     """Remove finished jobs that hold no backup and no rejects."""
@@ -135,9 +136,9 @@ def prune(**given: Any) -> None:
 
 @click.command("resume")
 @_job
-@flags.value("--cluster", metavar="ADDRESS|local", help="Another cluster, for a job that began on one.")
-@flags.value("--workers", metavar="N", type=click.IntRange(1, 256), help="Another size for a local cluster.")
-@flags.rate
+@flags.one("cluster", "Another cluster, for a job that began on one.")
+@flags.one("workers", "Another size for a local cluster.")
+@flags.named("rate")
 @flags.common
 def resume_command(job: str, **given: Any) -> int:
     """Go on with a stopped, failed or interrupted job. JOB is an id, or last."""
@@ -158,9 +159,7 @@ def resume_command(job: str, **given: Any) -> int:
 
 @click.command("undo")
 @_job
-@flags.switch("--force", help="Do not ask.")
-@flags.value("--start-key", metavar="JSON", help="Go on from a printed cursor.")
-@flags.rate
+@flags.named("force start_key rate")
 @flags.common
 def undo_command(job: str, **given: Any) -> int:
     """Put back what a job changed, except items written since. JOB is an id, or last."""

@@ -28,7 +28,7 @@ def tables_command(**given: Any) -> None:
 
 @click.command("describe")
 @flags.table()
-@flags.value("--format", type=click.Choice(["text", "json"]), help="Default: text.")
+@flags.one("format", "Default: text.", choices=("text", "json"))
 @flags.common
 def describe_command(**given: Any) -> None:
     """Show a table's keys, indexes, size and capacity."""
@@ -49,7 +49,7 @@ def describe_command(**given: Any) -> None:
 @click.command("count")
 @flags.table()
 @flags.selection
-@flags.rate
+@flags.named("rate")
 @flags.common
 def count_command(**given: Any) -> int:
     """Count items exactly. It costs as much as reading them."""
@@ -58,9 +58,9 @@ def count_command(**given: Any) -> int:
 
 @click.command("get")
 @flags.table()
-@flags.keys
-@flags.value("--item-key", metavar="JSON", help="The item's key, in place of --pk and --sk.")
-@flags.value("--format", type=click.Choice(list(LAYOUTS)), help="json is indented. Default: jsonl.")
+@flags.named("pk sk")
+@flags.one("item_key", "The item's key, in place of --pk and --sk.", kind="text")
+@flags.one("format", "json is indented. Default: jsonl.", choices=tuple(LAYOUTS))
 @flags.common
 def get_command(**given: Any) -> None:
     """Print one item, read consistently."""

@@ -18,15 +18,11 @@ from dynamop.model.selection import Selection
 
 # Each module's commands, loaded only when one of them runs.
 _COMMANDS = {
-    "export": "transfer",
-    "import": "transfer",
-    "delete": "delete",
-    "transform": "transform",
-    "filter": "transform",
-    "copy": "bulk",
-    "move": "bulk",
-    "update": "bulk",
-    "diff": "diff",
+    **dict.fromkeys(("export", "import"), "transfer"),
+    "delete": "changes",
+    **dict.fromkeys(("transform", "filter"), "transfer"),
+    **dict.fromkeys(("copy", "move", "update"), "changes"),
+    "diff": "transfer",
     "exec": "execute",
     "pipe": "pipe",
     "run": "run",

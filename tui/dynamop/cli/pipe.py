@@ -6,7 +6,6 @@ import click
 from msgspec import structs
 
 from dynamop.cli import flags, steps
-from dynamop.cli.bulk import target_flags
 from dynamop.cli.run import OVERRIDES, run_job_file
 from dynamop.cli.starting import start
 from dynamop.engine.specs.kinds import PipeSpec, SinkSpec, SourceSpec
@@ -98,37 +97,24 @@ def _named_first(sources: tuple[SourceSpec, ...], given: dict[str, Any]) -> tupl
 
 
 @click.command("pipe", cls=_PipeCommand)
-@flags.value("-i", "--input", metavar="SOURCE", help="A file, dynamodb:TABLE, a database or generate:N.")
-@flags.value("--alias", metavar="NAME", help="The source's name in --sql. Default: its table's or file's.")
-@flags.value("--query", metavar="SQL", help="What to read from a database.")
-@flags.value("-t", "--table", metavar="NAME", help="The database's table, to read or to write.")
-@flags.selection
-@flags.reading
-@flags.value("--sql", metavar="QUERY", help="A DuckDB query over the sources. Without it they are merged.")
-@click.option("--duck-init", metavar="SQL", multiple=True, help="Run first in DuckDB, as in 'LOAD httpfs'.")
-@click.option("--from", metavar="ALIAS", multiple=True, help="The main source, which --cursor follows.")
-@click.option("--ref", metavar="ALIAS", multiple=True, help="Another source of --sql. All are, anyway.")
-@flags.switch("--merge", help="Read the sources one after another, as is done without --sql.")
-@steps.options
-@flags.value(
-    "-o",
-    "--output",
+@flags.one("input", "A file, dynamodb:TABLE, a database or generate:N.", metavar="SOURCE", kind="text")
+@flags.named("alias query")
+@flags.one("table", "The database's table, to read or to write.")
+@flags.together(flags.selection, flags.reading, flags.named("sql duck_init from ref merge"), steps.options)
+@flags.one(
+    "output",
+    "A file, dynamodb:TABLE, a database, null: or checksum:. Default: stdout.",
     metavar="SINK",
-    help="A file, dynamodb:TABLE, a database, null: or checksum:. Default: stdout.",
+    kind="text",
 )
-@flags.formatting
-@flags.value("--key", metavar="A,B", help="The table's key columns. Default: the DynamoDB source's key.")
-@flags.value("--strategy", metavar="HOW", help="append (the default), upsert, truncate or recreate.")
-@flags.switch("--create", help="Make a DynamoDB table that is missing.")
-@target_flags
-@flags.value(
-    "--cursor", metavar="ATTRIBUTE", help="Load only items in which this has grown since the last run."
-)
-@flags.value("--state", metavar="FILE", help="Where --cursor keeps its place.")
-@flags.value("--overlap", metavar="LENGTH", help="How far each run goes back, such as 10min. Default: 5min.")
-@flags.switch("--dry-run", help="Read everything, and write nothing.")
-@flags.switch("--force", help="Do not ask before truncate or recreate.")
-@flags.no_backup
+@flags.named("format columns raw_cells")
+@flags.one("key", "The table's key columns. Default: the DynamoDB source's key.", metavar="A,B")
+@flags.named("strategy")
+@flags.one("create", "Make a DynamoDB table that is missing.")
+@flags.together(flags.target, flags.named("cursor state overlap"))
+@flags.one("dry_run", "Read everything, and write nothing.")
+@flags.one("force", "Do not ask before truncate or recreate.")
+@flags.named("no_backup")
 @flags.value("--job", metavar="FILE", help="The same as: dynamop run FILE.")
 @flags.job
 def pipe_command(**given: Any) -> int:

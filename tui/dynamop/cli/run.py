@@ -27,8 +27,8 @@ def run_job_file(path: str, given: dict[str, Any]) -> int:
 
 @click.command("run")
 @click.argument("path", metavar="JOB.yaml", type=click.Path())
-@flags.switch("--force", help="Do not ask. A saved job cannot say this itself.")
-@flags.switch("--dry-run", help="Change nothing.")
+@flags.one("force", "Do not ask. A saved job cannot say this itself.")
+@flags.one("dry_run", "Change nothing.")
 @flags.job
 def run_command(path: str, **given: Any) -> int:
     """Run a job that --export-job saved. Flags given here override the file's."""

@@ -19,11 +19,7 @@ options = flags.together(
         )
         for name, kind in STEPS.items()
     ),
-    flags.value(
-        "--salt",
-        metavar="SECRET",
-        help="Equal values get equal hashes and fakes under one salt. Default: $DYNAMOP_SALT, or random.",
-    ),
+    flags.named("salt"),
 )
 
 

@@ -11,6 +11,7 @@ from msgspec import Struct, inspect, structs
 
 from dynamop.engine.commands.job_checks import check_could_run
 from dynamop.engine.specs.command_line import flag_of
+from dynamop.engine.specs.flags import FLAGS
 from dynamop.engine.specs.kinds import PATH_FIELDS, AnySpec, ExecSpec, PipeSpec, Spec, StepSpec
 from dynamop.engine.specs.passwords import REFERENCE, expanded, without_passwords
 from dynamop.engine.specs.steps import STEPS
@@ -142,7 +143,7 @@ def _value(kind: Any, name: str, node: Node) -> Any:
             return checked_item(orjson.loads(text))
         if isinstance(kind, inspect.IntType | inspect.FloatType):
             number = msgspec.convert(text, int if isinstance(kind, inspect.IntType) else float, strict=False)
-            if not (0 if name in ("retries", "timeout") else 1) <= number < 2**62:
+            if not FLAGS[name.replace("-", "_")].least <= number < 2**62:
                 raise BadItem
             return number
     except (KeyError, ValueError, msgspec.ValidationError):

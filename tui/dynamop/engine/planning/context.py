@@ -78,6 +78,7 @@ class Context:
         self.checkpoint.rate = (folder and folder.control().rate) or self.checkpoint.rate
         self.cursor = self.checkpoint.cursor or spec.start_key
         self.steps: tuple[StepSpec, ...] = getattr(spec, "steps", ())
+        self.duck_init: tuple[str, ...] = getattr(spec, "duck_init", ())  # With its passwords, unlike `spec`.
         self.has_steps = bool(self.steps or self.supplied.map)
         self.is_dry_run: bool = getattr(spec, "dry_run", False)
         self.may_ask = self.is_new and not (self.is_dry_run or getattr(spec, "force", False))

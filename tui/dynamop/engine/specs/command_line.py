@@ -9,13 +9,14 @@ from typing import Any, TypeVar
 import msgspec
 from msgspec import Struct, structs
 
+from dynamop.engine.specs.flags import FLAGS
 from dynamop.engine.specs.kinds import PATH_FIELDS, Spec, StepSpec
 from dynamop.model.errors import UsageError
 from dynamop.model.rate import parse_rate
 
 S = TypeVar("S", bound=Struct)
 
-_SHORT = {"table": "-t", "input": "-i", "output": "-o", "transform": "-x"}
+_SHORT = {name: flag.short for name, flag in FLAGS.items() if flag.short} | {"transform": "-x"}
 _POSITIONAL = ("job", "a", "b")
 _NOT_FLAGS = ("values",)
 _SALT = '"$DYNAMOP_SALT"'  # Stands for the secret. Unset, it is an error and not another salt.

@@ -1,7 +1,7 @@
 """What dialogs and full-screen views share."""
 
 from collections.abc import Iterable
-from typing import TYPE_CHECKING, Generic, TypeVar, cast
+from typing import Generic, TypeVar
 
 from rich.console import RenderableType
 from textual.app import ComposeResult
@@ -13,11 +13,9 @@ from textual.widgets import Static
 
 from dynamop.ui.actions import bindings
 from dynamop.ui.look import line
+from dynamop.ui.program import Program, program_of
+from dynamop.ui.session import Session
 from dynamop.ui.widgets.bars import Footer, Header
-
-if TYPE_CHECKING:
-    from dynamop.ui.app import DynamopApp
-    from dynamop.ui.session import Session
 
 Result = TypeVar("Result")
 _WIDE = 110
@@ -31,8 +29,8 @@ class Layer(ModalScreen[Result | None], Generic[Result]):
     session: "Session | None" = None  # For its header, if it is about another place than the main screen.
 
     @property
-    def program(self) -> "DynamopApp":
-        return cast("DynamopApp", self.app)
+    def program(self) -> Program:
+        return program_of(self)
 
     @property
     def pressed_at(self) -> float:

@@ -19,7 +19,7 @@ from dynamop.ui.actions import Action, Flow, bindings
 from dynamop.ui.dialogs.asking import Confirm, TypeName
 from dynamop.ui.dialogs.base import Dialog
 from dynamop.ui.dialogs.form import Form
-from dynamop.ui.flags import FLAGS, SWITCH, in_screen_words
+from dynamop.ui.flags import FLAGS, SWITCH, choices_of, in_screen_words
 from dynamop.ui.look import Look, line, lines, look
 from dynamop.ui.session import Session
 from dynamop.ui.widgets.facts import facts_table
@@ -57,7 +57,7 @@ def _last_question(plan: Plan) -> Dialog[bool] | None:
 
 def _parsed(name: str, text: str) -> Any:
     """What a field's text is as its flag's value, or None for leaving it out."""
-    choices = FLAGS[name].choices
+    choices = choices_of(name)
     if not text or text in choices[:1]:
         return None
     if name == "steps":

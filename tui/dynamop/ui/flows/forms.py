@@ -14,7 +14,7 @@ from dynamop.files.records import COLUMN_TYPES
 from dynamop.model.plain import plain_line
 from dynamop.ui.app import DynamopApp
 from dynamop.ui.dialogs.plan import Facts, PlanDialog
-from dynamop.ui.flags import FLAGS
+from dynamop.ui.flags import FLAGS, choices_of
 from dynamop.ui.flows.review import review
 from dynamop.ui.look import Look, line, look
 from dynamop.ui.widgets.cells import changes
@@ -87,8 +87,8 @@ async def ask_and_start(
     folded = [name for name in more.split() if not (app.session.is_demo and name in TARGET_FLAGS.split())]
 
     def field(name: str) -> Field | Choice:
-        if FLAGS[name].choices:
-            return Choice(FLAGS[name].choices)
+        if choices := choices_of(name):
+            return Choice(choices)
         return Field((filled or {}).get(name, ""), completers.get(name), placeholder=FLAGS[name].hint)
 
     def spec(given: dict[str, Any]) -> Spec | str:

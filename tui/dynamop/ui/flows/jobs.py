@@ -7,9 +7,10 @@ from msgspec.structs import replace
 
 from dynamop.engine.commands.registry import make_plan
 from dynamop.engine.commands.resume import plan_resume
+from dynamop.engine.explore.job_items import changed_keys, saved_items
 from dynamop.engine.jobs import report
 from dynamop.engine.jobs.control import request_rate, request_stop, scale_rate
-from dynamop.engine.jobs.details import changed_keys, described, latest_output, saved_items
+from dynamop.engine.jobs.details import described, latest_output
 from dynamop.engine.jobs.plan import Plan
 from dynamop.engine.pipeline.rejects import read_rejects
 from dynamop.engine.specs.command_line import command_line

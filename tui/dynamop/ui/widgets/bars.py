@@ -1,6 +1,6 @@
 """The header, which says where you are, and the footer, which shows the keys that work now."""
 
-from typing import TYPE_CHECKING, cast
+from typing import TYPE_CHECKING
 
 from rich.text import Text
 from textual import events
@@ -10,14 +10,14 @@ from textual.widget import Widget
 
 from dynamop.ui.actions import ACTIONS, Action, command
 from dynamop.ui.look import REVERSE, line, look
+from dynamop.ui.program import program_of
 
 if TYPE_CHECKING:
-    from dynamop.ui.app import DynamopApp
     from dynamop.ui.session import Session
 
 
 def _session(widget: Widget) -> "Session":
-    return cast("DynamopApp", widget.app).session
+    return program_of(widget).session
 
 
 def actions_here(screen: Screen[object]) -> list[tuple[str, DOMNode, Action]]:

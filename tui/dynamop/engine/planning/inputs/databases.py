@@ -6,7 +6,7 @@ from dynamop.engine.databases.opening import open_database
 from dynamop.engine.incremental.state import bound_query
 from dynamop.engine.planning.context import Context
 from dynamop.engine.planning.ends import Inlet, Input, Reading, Traits, check_flags
-from dynamop.engine.sources.sql.results import DuckQuery
+from dynamop.engine.sources.sql.duck_query import DuckQuery
 from dynamop.engine.sources.sql.row_query import RowQuery
 from dynamop.engine.specs.passwords import hidden_sql
 from dynamop.files.options import ReadOptions
@@ -22,7 +22,7 @@ def result_typing(context: Context, reading: Reading) -> ColumnTyping:
 
 
 async def open_input(context: Context, inlet: Inlet, reading: Reading) -> Input:
-    end, folder, init = inlet.spec, context.working_folder, getattr(context.spec, "duck_init", ())
+    end, folder, init = inlet.spec, context.working_folder, context.duck_init
     database = await asyncio.to_thread(open_database, inlet.address, init, folder, False)
     check_flags(end, database.label, "selection", "reading", *(["table"] if end.query else []))
     tables, table = await asyncio.to_thread(database.table_names), end.table

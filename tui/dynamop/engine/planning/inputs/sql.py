@@ -15,9 +15,10 @@ from dynamop.engine.planning.ends import Inlet, Input, Reading, combined
 from dynamop.engine.planning.inputs.databases import result_typing
 from dynamop.engine.planning.inputs.opening import open_input, part_reading
 from dynamop.engine.sources.chain import Chain, part_cursors
+from dynamop.engine.sources.sql.duck_query import DuckQuery
 from dynamop.engine.sources.sql.export_columns import select_for_export
 from dynamop.engine.sources.sql.inputs import SqlInput, inner_cursor
-from dynamop.engine.sources.sql.results import ColumnarFile, DuckQuery, SavedSource
+from dynamop.engine.sources.sql.results import ColumnarFile, SavedSource
 from dynamop.engine.specs.addresses import MEMORY
 from dynamop.engine.specs.passwords import hidden_sql
 from dynamop.model.errors import UsageError
@@ -44,7 +45,7 @@ async def _rows(inlet: Inlet, opened: Input, reading: Reading) -> SavedSource | 
 
 
 async def open_query(context: Context, sql: str, inlets: Sequence[Inlet], reading: Reading) -> Input:
-    duck = Duck(MEMORY, False, getattr(context.spec, "duck_init", ()), context.working_folder)
+    duck = Duck(MEMORY, False, context.duck_init, context.working_folder)
     query = bound_query(sql, context.working_folder, duck.secrets)
     duck.check_query(query)
     first, cursors = part_cursors(reading.cursor, len(inlets) + 1)

@@ -41,7 +41,7 @@ def _check_load(database: Database, table: str, strategy: str, key: tuple[str, .
 
 
 async def open_output(context: Context, outlet: Outlet, source: Input) -> Output:
-    end, increment, init = outlet.spec, source.increment, getattr(context.spec, "duck_init", ())
+    end, increment, init = outlet.spec, source.increment, context.duck_init
     database = await asyncio.to_thread(open_database, outlet.address, init, context.working_folder, True)
     check_flags(replace(end, writing=replace(end.writing, columns=())), database.label, "create", "writing")
     table, key = end.table or source.stem, listed_names([end.key]) if end.key else source.traits.key_names

@@ -6,7 +6,7 @@ from contextlib import aclosing
 from functools import partial
 from typing import TYPE_CHECKING
 
-from dynamop.engine.databases.base import Database, DatabaseError, Query
+from dynamop.engine.databases.base import Database, Query
 from dynamop.engine.pipeline.page import Page
 from dynamop.engine.pipeline.parts import Pages
 from dynamop.engine.sources.records import RecordPosition, RecordSource
@@ -17,10 +17,7 @@ from dynamop.model.errors import os_errors
 from dynamop.model.tasks import interruptible
 
 if TYPE_CHECKING:
-    from dynamop.engine.databases.duck import Duck
     from dynamop.engine.pipeline.run import Run
-    from dynamop.engine.sources.sql.inputs import SqlInput
-    from dynamop.files.tabular.columns import ColumnTyping
 
 
 class SavedSource(RecordSource):
@@ -90,40 +87,3 @@ class QuerySource(SavedSource):
             with os_errors(f"Cannot write {self.path}"):
                 await interruptible(partial(self.save, draft, saved), self.database.interrupt)
                 await asyncio.to_thread(DISK.put, draft, self.path)
-
-
-class DuckQuery(QuerySource):
-    database: "Duck"
-    typing: "ColumnTyping"
-    inputs: tuple["SqlInput", ...] = ()
-
-    async def make(self, run: "Run") -> None:
-        """A query may name an attribute that none of the selected items has, as when nothing is new."""
-        try:
-            return await super().make(run)
-        except DatabaseError as error:
-            if error.kind != "BinderException":
-                raise
-            if not any([await each.widen() for each in self.inputs]):
-                for each in (each for each in self.inputs if each.is_empty):
-                    error.next_step = f"{each.alias} has no items, so its columns are not known"
-                raise
-        return await super().make(run)
-
-    async def before_saving(self, run: "Run") -> None:
-        for each in self.inputs:
-            await each.finish(run)
-
-    def save(self, path: str, scratch: str) -> None:
-        views = {each.alias: each.view(self.database) for each in self.inputs}
-        self.database.save_result(self.query, views, self.most, path, scratch)
-
-    def open_reader(self) -> Reader:
-        from dynamop.files.io.input import Input
-        from dynamop.files.tabular.arrow_reader import ArrowReader
-
-        source = Input(self.path)
-        source.name = "the query's result"
-        reader = ArrowReader(source, self.typing, is_parquet=True)
-        reader.check()
-        return reader
