@@ -16,6 +16,7 @@ from dynamop.model.errors import DynamopError, os_errors
 from dynamop.model.text import visible_lines
 
 TAIL_BYTES = 4096
+_READ_BYTES = 1 << 23
 
 
 class OutputState(Struct, frozen=True):
@@ -25,12 +26,27 @@ class OutputState(Struct, frozen=True):
     size: int
     tail_checksum: int
     kept: tuple[str, ...]  # Earlier files of this name, to remove once this one is complete.
+    checksum: int | None = None  # Of all `size` bytes. The first release saved only the tail's.
+
+    def is_start_of(self, file: BinaryIO) -> bool:
+        if self.checksum is None:
+            return crc32(file, self.size, self.size - TAIL_BYTES) == self.tail_checksum
+        return crc32(file, self.size) == self.checksum
 
 
-def tail_checksum(file: BinaryIO, size: int) -> int:
-    """Of the bytes just before `size`."""
-    file.seek(max(0, size - TAIL_BYTES))
-    return zlib.crc32(file.read(min(size, TAIL_BYTES)))
+def crc32(file: BinaryIO, end: int, start: int = 0) -> int:
+    checksum = 0
+    for at in range(file.seek(max(0, start)), end, _READ_BYTES):
+        checksum = zlib.crc32(file.read(min(_READ_BYTES, end - at)), checksum)
+    return checksum
+
+
+def output_changed(path: str) -> DynamopError:
+    return DynamopError(
+        f"Cannot go on writing {path}",
+        "it was moved or changed after the job stopped",
+        "Put it back as it was, or run the job again",
+    )
 
 
 def previous_name(path: str, is_taken: Callable[[str], bool]) -> str:
@@ -53,7 +69,9 @@ class Output:
         self.path = path if self.is_stream else os.path.realpath(path)
         self.problem = f"Cannot write {'stdout' if path == STANDARD_STREAM else path}"
         self.size = 0
+        self.closing = b""  # What the format writes after the last record.
         self._kept: tuple[str, ...] = ()
+        self._checksum: int | None = None  # None until the file has been read through.
         self._descriptor = -1
 
     def _open(self, flags: int, mode: int = 0o666) -> None:
@@ -65,13 +83,13 @@ class Output:
         self.size = 0 if self.is_stream else os.fstat(self._descriptor).st_size
 
     def replace(self, unfinished: OutputState | None) -> None:
-        """Start afresh. `unfinished` is where an earlier job left this file incomplete, if one did."""
+        """Start an empty file. `unfinished` is where an earlier job left this file incomplete, if one did."""
         with os_errors(self.problem):
-            self._kept = unfinished.kept if unfinished else ()
+            self._take_over_copies(unfinished)
             if self.is_stream or not os.path.exists(self.path):
                 return self._open(os.O_CREAT)
             mode = stat.S_IMODE(os.stat(self.path).st_mode)
-            if self._kept and unfinished and self._is_at(unfinished):
+            if unfinished and self._kept and self._kept == unfinished.kept and self._holds(unfinished, True):
                 os.unlink(self.path)
             else:
                 self._kept += (previous_name(self.path, os.path.lexists),)
@@ -81,26 +99,30 @@ class Output:
 
     def append(self, unfinished: OutputState | None) -> None:
         with os_errors(self.problem):
-            self._kept = unfinished.kept if unfinished else ()
+            self._take_over_copies(unfinished)
             self._open(os.O_CREAT)
 
-    def check_resumable(self, saved: OutputState) -> None:
-        if saved.size and not self._is_at(saved):
-            raise DynamopError(
-                f"Cannot go on writing {self.path}",
-                "it was moved or changed after the job stopped",
-                "Put it back as it was, or run the job again",
-            )
+    def _take_over_copies(self, unfinished: OutputState | None) -> None:
+        self._kept = tuple(filter(os.path.lexists, unfinished.kept)) if unfinished else ()
 
-    def resume(self, saved: OutputState) -> None:
-        self.check_resumable(saved)
+    def resume(self, saved: OutputState, was_closed: bool = False) -> None:
+        """Go on from `saved`. Only a job that did not close the file can have left other bytes after it."""
+        # An empty start matches any file, even the old one if the user has moved it back.
+        may_be_old = not saved.size and not all(map(os.path.lexists, saved.kept))
+        must_match = saved.size or os.path.exists(self.path)
+        if must_match and not self._holds(saved, exactly=was_closed or may_be_old):
+            raise output_changed(self.path)
         self.append(saved)
         self.cut(saved.size)
+        self._checksum = saved.checksum
 
-    def _is_at(self, saved: OutputState) -> bool:
+    def _holds(self, saved: OutputState, exactly: bool) -> bool:
+        """Whether the file starts with what `saved` describes and, if `exactly`, has no more records."""
         try:
             with open(self.path, "rb") as file:
-                return tail_checksum(file, saved.size) == saved.tail_checksum
+                return saved.is_start_of(file) and (
+                    not exactly or file.read(TAIL_BYTES) in (b"", self.closing)
+                )
         except OSError:
             return False
 
@@ -108,15 +130,25 @@ class Output:
         return os.pread(self._descriptor, min(TAIL_BYTES, self.size), max(0, self.size - TAIL_BYTES))
 
     def state(self) -> OutputState | None:
-        return (
-            None if self.is_stream else OutputState(self.path, self.size, zlib.crc32(self.tail()), self._kept)
-        )
+        if self.is_stream:
+            return None
+        if self._checksum is None:
+            with os_errors(self.problem), open(self._descriptor, "rb", closefd=False) as file:
+                self._checksum = crc32(file, self.size)
+        return OutputState(self.path, self.size, zlib.crc32(self.tail()), self._kept, self._checksum)
 
     def cut(self, size: int) -> None:
         if not self.is_stream:
             with os_errors(self.problem):
                 os.ftruncate(self._descriptor, size)
-            self.size = size
+            self.size, self._checksum = size, None
+
+    def restore(self) -> bool:
+        """Put back the file that this one replaced, if there was one."""
+        if self._kept:
+            with os_errors(self.problem):
+                os.replace(self._kept[-1], self.path)
+        return bool(self._kept)
 
     def write(self, data: bytes) -> None:
         if self.is_stream and os.isatty(self._descriptor):  # JSON escapes ESC, but not its C1 twins.
@@ -125,6 +157,8 @@ class Output:
         with os_errors(self.problem):
             write_all(self._descriptor, data)
         self.size += len(data)
+        if self._checksum is not None:
+            self._checksum = zlib.crc32(data, self._checksum)
 
     def check_reader(self) -> None:
         """A pipe whose reader has gone may hold items that nobody read."""

@@ -1,17 +1,17 @@
-"""Putting a finished draft in an output's place, at one stroke."""
+"""Replacing an output with a finished draft, atomically."""
 
 import os
 import shutil
 from contextlib import suppress
 
-from dynamop.files.io.output import OutputState, previous_name, tail_checksum
-from dynamop.files.io.stores import DISK, Store, is_s3
+from dynamop.files.io.output import TAIL_BYTES, OutputState, crc32, previous_name
+from dynamop.files.io.stores import Store, is_s3
 
 
-def _saved(store: Store, path: str, kept: tuple[str, ...]) -> OutputState:
-    file, size, _ = store.open(path)
+def is_unchanged(store: Store, saved: OutputState) -> bool:
+    file, size, _ = store.open(saved.path)
     with file:
-        return OutputState(path, size or 0, tail_checksum(file, size or 0), kept)
+        return size == saved.size and saved.is_start_of(file)
 
 
 def new_draft(path: str, scratch: str) -> str:
@@ -27,16 +27,19 @@ def new_draft(path: str, scratch: str) -> str:
 
 
 def publish(store: Store, draft: str, earlier: OutputState, complete: bool, extends: bool) -> OutputState:
-    """What is there is kept until the output is complete, unless the draft `extends` it or it is partial.
+    """Replace the file at `earlier.path`, where `earlier` is how an unfinished job left it.
 
-    `earlier` is how an unfinished job left the path.
+    Until the output is complete the old file is kept, unless the draft `extends` it or it is that job's.
     """
-    path, kept = earlier.path, earlier.kept
-    if not (complete or extends) and store.is_file(path) and _saved(store, path, kept) != earlier:
+    path, kept = earlier.path, tuple(filter(store.is_file, earlier.kept))
+    needs_copy = not (complete or extends) and store.is_file(path)
+    if needs_copy and not (kept == earlier.kept and is_unchanged(store, earlier)):
         kept += (previous_name(path, store.is_file),)
         store.keep(path, kept[-1])
-    drafted = _saved(DISK, draft, ())  # A profile may be allowed to write to S3 but not to read.
+    with open(draft, "rb") as file:  # A profile may be allowed to write to S3 but not to read.
+        size = os.path.getsize(draft)
+        tail, whole = crc32(file, size, size - TAIL_BYTES), crc32(file, size)
     store.put(draft, path)
     for name in kept if complete else ():
         store.remove(name)
-    return OutputState(path, drafted.size, drafted.tail_checksum, () if complete else kept)
+    return OutputState(path, size, tail, () if complete else kept, whole)

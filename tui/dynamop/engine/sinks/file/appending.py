@@ -18,9 +18,16 @@ from dynamop.model.errors import DynamopError
 _JOBS_SEARCHED = 200
 
 
-class FileState(msgspec.Struct, frozen=True):
+class FileState(msgspec.Struct):
     output: OutputState
     has_items: bool
+    is_closed: bool = False  # False after a kill, when the file may hold pages past the checkpoint.
+
+
+def note_output_kept(run: Run) -> None:
+    counts = run.checkpoint.counts
+    if run.reason is None:
+        counts.notes["did not come through, and no other did, so the output is as it was"] = counts.rejected
 
 
 def unfinished_output(jobs: JobStore, path: str, appends: bool) -> OutputState | None:
@@ -51,17 +58,19 @@ class FileSink(Sink):
         self._output, self._layout, self._jobs, self._appends = Output(path), layout, jobs, appends
         self.state_name = "" if self._output.is_stream else "file"
         self._is_zipped = path.lower().endswith(".gz")
+        self._output.closing = self._wrapped(layout.closing)
         self._has_items = False
+        self._state: FileState | None = None
         self._encoded: dict[int, bytes] = {}
 
     def _wrapped(self, data: bytes) -> bytes:
         return zipped(data) if self._is_zipped else data
 
     async def open(self, run: Run, saved: Any) -> None:
-        self._workers, output = run.workers, self._output
+        self._run, output = run, self._output
         if saved and not output.is_stream:
             resumed = msgspec.convert(saved, FileState)
-            output.resume(resumed.output)
+            await asyncio.to_thread(output.resume, resumed.output, resumed.is_closed)
             self._has_items = resumed.has_items
         else:
             jobs = None if output.is_stream else self._jobs
@@ -71,11 +80,11 @@ class FileSink(Sink):
                 self._reopen()
         if not output.size:
             output.write(self._wrapped(self._layout.opening))
-        self._committed = output.size
+        await asyncio.to_thread(self.state)  # The first call may read the whole file.
 
     def _reopen(self) -> None:
         """Take the closing bracket off a file that is to be added to."""
-        closing, output = self._wrapped(self._layout.closing), self._output
+        closing, output = self._output.closing, self._output
         if closing:
             fits = output.tail().endswith(closing)
         else:
@@ -94,7 +103,7 @@ class FileSink(Sink):
         if page.items:
             size = sum(map(len, page.items)) if self._layout.is_costly or self._is_zipped else 0
             encode = self._layout.encode
-            self._encoded[id(page)] = await self._workers.call(
+            self._encoded[id(page)] = await self._run.workers.call(
                 size, encode_page, encode, self._is_zipped, page.items
             )
 
@@ -110,20 +119,30 @@ class FileSink(Sink):
     def state(self) -> FileState | None:
         self._committed = self._output.size
         output = self._output.state()
-        return FileState(output, self._has_items) if output else None
+        self._state = FileState(output, self._has_items) if output else None
+        return self._state
 
     def sync(self) -> None:
         self._output.sync()
 
+    @property
+    def is_all_rejected(self) -> bool:
+        return not self._has_items and self._run.checkpoint.counts.rejected > 0
+
     async def close(self, complete: bool) -> None:
+        output = self._output
         try:
             with contextlib.nullcontext() if complete else contextlib.suppress(DynamopError):
-                self._output.cut(self._committed)  # Drops what a failed write left.
-                await asyncio.to_thread(self._output.write, self._wrapped(self._layout.closing))
+                output.cut(self._committed)  # Drops what a failed write left.
+                await asyncio.to_thread(output.write, output.closing)
+                if self._state:
+                    self._state.is_closed = True  # The checkpoint holds this object, and is saved again.
             if not complete:
-                self._output.check_reader()
+                output.check_reader()
+            elif self.is_all_rejected and self._run.reason is None and output.restore():
+                note_output_kept(self._run)
         except DynamopError:
             complete = False
             raise
         finally:
-            await asyncio.to_thread(self._output.close, complete)
+            await asyncio.to_thread(output.close, complete and not self.is_all_rejected)

@@ -12,7 +12,7 @@ from dynamop.model.errors import os_errors
 
 
 def draft_of(path: str) -> str:
-    """It ends as `path` does, as the ending picks the format."""
+    """The draft's path. It keeps the file's extension, which picks the format."""
     return os.path.join(os.path.dirname(os.path.realpath(path)), f".dynamop-partial.{os.path.basename(path)}")
 
 
@@ -34,6 +34,9 @@ class InPlaceSink(WrappedSink):
         if not complete or self._run.reason:
             return
         with os_errors(f"Cannot write {self._path}"):
+            if counts.rejected and not counts.written:
+                os.unlink(self._draft)
+                return
             shutil.copymode(self._path, self._draft)
             if counts.rejected or (counts.read and not counts.written):
                 kept = shutil.copy2(self._path, previous_name(self._path, os.path.lexists))

@@ -1,6 +1,6 @@
 """Outputs that cannot be written a page at a time: S3 objects, and formats whose header needs every item.
 
-Pages go to a buffer in the job's folder, which is what the checkpoint vouches for. However the job
+Pages go to a buffer in the job's folder, whose length the checkpoint records. However the job
 ends, the output is then made from the buffer.
 """
 
@@ -16,10 +16,10 @@ import msgspec
 from dynamop.engine.pipeline.page import Page
 from dynamop.engine.pipeline.parts import Sink
 from dynamop.engine.pipeline.run import Run
-from dynamop.engine.sinks.file.appending import FileSink, FileState, unfinished_output
+from dynamop.engine.sinks.file.appending import FileSink, FileState, note_output_kept, unfinished_output
 from dynamop.engine.storage.store import JobStore
-from dynamop.files.io.output import Output, OutputState
-from dynamop.files.io.publishing import new_draft, publish
+from dynamop.files.io.output import Output, OutputState, output_changed
+from dynamop.files.io.publishing import is_unchanged, new_draft, publish
 from dynamop.files.io.stores import CHUNK_BYTES, Store, is_s3, is_stream
 from dynamop.files.json.writer import Layout
 from dynamop.model.errors import DynamopError, os_errors
@@ -32,7 +32,7 @@ class StagedState(msgspec.Struct):
 
 
 class StagedSink(Sink):
-    """By itself it uploads the buffer as it is."""
+    """Publishes the buffer unchanged. A subclass overrides `fill` to make another format of it."""
 
     state_name = "file"
     acts_only_on_commit = True
@@ -53,9 +53,13 @@ class StagedSink(Sink):
         self.buffer = FileSink(self.buffer_path, self._layout, None, appends=True)
         if saved:
             self._saved = msgspec.convert(saved, StagedState)
+            if await asyncio.to_thread(self._was_edited):
+                raise output_changed(self.path)
         else:
             earlier = None if self.is_stream else unfinished_output(self._jobs, self.path, self._appends)
-            self._saved = StagedState(earlier or OutputState(self.path, -1, 0, ()))
+            self._saved = StagedState(
+                earlier if earlier and earlier.kept else OutputState(self.path, -1, 0, ())
+            )
         if not saved or (self.is_stream and not self._saved.is_unpublished):
             self._saved.buffer = None
             with os_errors(f"Cannot write {self.buffer_path}"):
@@ -63,6 +67,21 @@ class StagedSink(Sink):
                 if self._appends and await asyncio.to_thread(self.store.is_file, self.path):
                     await asyncio.to_thread(self.take_back)
         await self.buffer.open(run, msgspec.to_builtins(self._saved.buffer))
+
+    def _was_edited(self) -> bool:
+        """Whether the output differs from what the job published when it stopped."""
+        if self._saved.is_unpublished or self._saved.output.size < 0:
+            return False
+        try:
+            return not is_unchanged(self.store, self._saved.output)
+        except (OSError, DynamopError):  # It is gone, or the profile may write to S3 but not read.
+            return False
+
+    def _has_output(self) -> bool:
+        try:
+            return not self.is_stream and self.store.is_file(self.path)
+        except (OSError, DynamopError):  # An object that cannot be seen may still be there.
+            return True
 
     def take_back(self) -> None:
         """Start the buffer with what the output holds."""
@@ -89,7 +108,9 @@ class StagedSink(Sink):
     async def close(self, complete: bool) -> None:
         await self.buffer.close(complete)
         saved = self._saved  # The checkpoint holds this very object, and is saved once more.
-        if complete or (saved.buffer and saved.buffer.has_items):
+        if complete and self.buffer.is_all_rejected and await asyncio.to_thread(self._has_output):
+            note_output_kept(self.run)
+        elif complete or (saved.buffer and saved.buffer.has_items):
             try:
                 with os_errors(self.problem):
                     await self._publish(complete)
@@ -109,7 +130,7 @@ class StagedSink(Sink):
         try:
             await self.fill(draft)
             if self.is_stream:
-                await asyncio.to_thread(self._pour, draft)
+                await asyncio.to_thread(self._copy_to_stream, draft)
             else:
                 arguments = (self.store, draft, self._saved.output, complete, self._appends)
                 self._saved.output = await asyncio.to_thread(publish, *arguments)
@@ -117,7 +138,7 @@ class StagedSink(Sink):
             with contextlib.suppress(FileNotFoundError):
                 os.unlink(draft)
 
-    def _pour(self, draft: str) -> None:
+    def _copy_to_stream(self, draft: str) -> None:
         output = Output(self.path)
         output.append(None)
         try:
