@@ -85,6 +85,7 @@ def _is_short(number: str) -> bool:
 
 class XlsxWriter(Writer):
     def __init__(self, file: BinaryIO, columns: Columns, folder: str) -> None:
+        os.makedirs(folder, 0o700, exist_ok=True)
         options = {"constant_memory": True, "tmpdir": folder, "use_zip64": True}
         self._book = import_extra(*EXTRAS["xlsx"]).Workbook(file, options)
         self._sheet = sheet = self._book.add_worksheet("Items")
@@ -163,9 +164,14 @@ class ArrowWriter(Writer):
         self._writer.close()
 
 
+def scratch_folder(path: str) -> str:
+    """Where the writer of a file may keep temporary files. The caller removes it."""
+    return f"{path}-parts"
+
+
 def open_writer(name: str, file: BinaryIO, columns: Columns, is_raw: bool, is_zipped: bool) -> Writer:
     if name == "xlsx":
-        return XlsxWriter(file, columns, os.path.dirname(file.name))
+        return XlsxWriter(file, columns, scratch_folder(file.name))
     if name in EXTRAS:
         return ArrowWriter(file, columns, is_parquet=name == "parquet")
     return CsvWriter(file, columns, "\t" if name == "tsv" else ",", is_raw, is_zipped)

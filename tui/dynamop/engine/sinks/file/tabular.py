@@ -2,8 +2,9 @@
 
 import asyncio
 import importlib.util
+import shutil
 from collections.abc import AsyncIterator
-from contextlib import closing
+from contextlib import ExitStack, closing
 from functools import partial
 from typing import Any
 
@@ -29,7 +30,7 @@ from dynamop.files.tabular.column_stats import (
     column_stats,
 )
 from dynamop.files.tabular.columns import ColumnTyping
-from dynamop.files.tabular.writers import EXTRAS, open_writer
+from dynamop.files.tabular.writers import EXTRAS, open_writer, scratch_folder
 from dynamop.model.errors import DynamopError, missing_extra
 
 
@@ -53,7 +54,7 @@ class TabularSink(StagedSink):
         self._stats: ColumnStats = {}
         self._rows = 0
         self._written: dict[int, tuple[bytes, ColumnStats]] = {}
-        # Said now, rather than after the whole table is read. The library is large, so it is loaded then.
+        # Report a missing library before the table is read, but import it only at the end, as it is large.
         if (extra := EXTRAS.get(self._format)) and not importlib.util.find_spec(extra[0]):
             raise missing_extra(*extra)
 
@@ -106,7 +107,8 @@ class TabularSink(StagedSink):
 
     async def fill(self, draft: str) -> None:
         release_freed_memory()
-        with open(draft, "wb") as file:
+        with ExitStack() as stack, open(draft, "wb") as file:
+            stack.callback(shutil.rmtree, scratch_folder(draft), ignore_errors=True)
             writer = open_writer(self._format, file, self._columns(), self._is_raw, self.is_zipped)
             async for _, rendered in self._through_buffer(writer.render):
                 await asyncio.to_thread(writer.write, rendered)
