@@ -157,13 +157,15 @@ def test_lines_that_skip_the_parser_split_as_it_would(tails):
     ]
     header = "id," + ",".join(f"c{n} (S)" for n in range(9))
     for line in lines:
-        result = Read(save("in.csv", f"{header}\n{line}\n"), delimiter=",")
         try:
             key, *cells = next(csv.reader([line], strict=True))
         except csv.Error:
-            assert result.rejects
+            assert Read(save("in.csv", f"{header}\n{line}\n"), delimiter=",").rejects
         else:
-            assert result.items == [{"id": key} | {f"c{n}": cell for n, cell in enumerate(cells) if cell}]
+            result = Read(save("in.csv", f"{header}\n{line}\nlast{',' * 9}\n"), delimiter=",")
+            assert result.items[:-1] == [
+                {"id": key} | {f"c{n}": cell for n, cell in enumerate(cells) if cell}
+            ]
 
 
 def test_a_last_row_of_totals_is_no_item_unless_its_column_is_typed():

@@ -11,11 +11,13 @@ from dynamop.files.records import MAX_RECORD_BYTES
 from dynamop.files.tabular.columns import ColumnTyping
 from dynamop.files.tabular.grid import ROWS_SEARCHED, BrokenRow, GridReader, Row, Rows, cells_of, find_header
 from dynamop.model.errors import UsageError
+from dynamop.model.text import plural
 
 MAX_CELL_CHARACTERS = 4_000_000  # Holds any legal value, however it is escaped.
 _DELIMITERS = ",;\t|"
 _QUOTE = ord('"')
 _BATCH_ROWS, _BATCH_BYTES = 4000, 1 << 20
+_FENCES = (b"```", ["```"])  # Markdown's end of a code block, unparsed and parsed.
 
 
 def _is_quoted_throughout(line: bytes, between: bytes) -> bool:
@@ -129,22 +131,53 @@ class CsvReader(GridReader):
                 lines, rows, size = [], [], 0
         yield lines, rows, self.input.fraction
 
+    def _body(self) -> Iterator[Rows]:
+        """Rejects code fences, and a short last row. Each batch waits for the next, to know the last."""
+        held: list[Rows] = []
+        last: tuple[list[Any], int] | None = None
+        for batch in super()._body():
+            rows = batch[1]
+            fences = (
+                [at for at, row in enumerate(rows) if row in _FENCES] if any(map(rows.count, _FENCES)) else []
+            )
+            for at in fences:
+                rows[at] = BrokenRow("it is a Markdown code fence, not a row", text="```")
+            if len(rows) > len(fences):
+                yield from held
+                held, last = [], (rows, max(set(range(len(rows))).difference(fences)))
+            held.append(batch)
+        if last:
+            rows, at = last
+            rows[at] = self._unless_cut_off(rows[at])
+        yield from held
+
+    def _unless_cut_off(self, row: Any) -> Any:
+        delimiter = self._typing.delimiter
+        cells = cells_of(delimiter, row)
+        width = max((at for at, (name, _) in enumerate(self._headers, 1) if name), default=0)
+        if type(cells) is not list or len(cells) >= width:
+            return row
+        cause = (
+            f"the last row has {plural(len(cells), 'cell')} of {width}, so the file may be cut off. "
+            f"If it is whole, end the row with {width - len(cells)} more {delimiter!r}"
+        )
+        return BrokenRow(cause, text=delimiter.join(cells))
+
     def _parsed(self, text: bytes, later: Iterator[bytes], line: int) -> tuple[list[str] | BrokenRow, int]:
         """The row that starts with this text, and how many lines it takes."""
         reader = csv.reader(map(bytes.decode, itertools.chain((text,), later)), self._dialect)
         try:
             return next(reader), reader.line_num
-        except csv.Error as error:
+        except csv.Error:
             if reader.line_num > 1:  # Nobody can tell where the next row starts.
                 cause = f"a quote that opens on line {line:,} is not closed where its cell ends"
                 raise self.input.error(cause, 'Close it, and write a quote in a cell as ""') from None
-            return self._mended(text.decode().rstrip("\r\n"), error), 1
+            return self._unparsable(text.decode().rstrip("\r\n")), 1
 
-    def _mended(self, text: str, error: csv.Error) -> list[str] | BrokenRow:
-        if "field limit" in str(error):
+    def _unparsable(self, text: str) -> list[str] | BrokenRow:
+        if len(text) > MAX_CELL_CHARACTERS:
             return BrokenRow(f"a cell is over {MAX_CELL_CHARACTERS:,} characters long")
         if self._dialect.delimiter == "\t" and text.count('"') % 2 == 0:
             return text.split("\t")  # Many programs never quote TSV.
-        row = BrokenRow('a quoted cell does not end at its closing quote; write a quote in a cell as ""')
-        row.text = text
-        return row
+        cause = 'a quoted cell does not end at its closing quote; write a quote in a cell as ""'
+        return BrokenRow(cause, text)

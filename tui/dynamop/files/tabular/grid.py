@@ -19,15 +19,16 @@ ROWS_SEARCHED = 50  # For the header.
 
 Row = tuple[int, list[str]]  # The line that it starts on, and its cells.
 Rows = tuple[list[int], list[Any], float]  # Lines, rows that are not blank, and the fraction read.
-Fields = Sequence[
-    tuple[str, Parser | None]
-]  # Without a parser it is left out; without a name, it must be blank.
+# Each column's name and parser. One without a parser is left out, and one without a name must be blank.
+Fields = Sequence[tuple[str, Parser | None]]
 
 
 class BrokenRow(BadItem):
     """A row that could not be split into cells, or is no item."""
 
-    text = ""
+    def __init__(self, cause: str, text: str = "") -> None:
+        super().__init__(cause)
+        self.text = text  # What the rejects file gets.
 
 
 def cells_of(delimiter: str, row: Any) -> Any:
@@ -167,8 +168,8 @@ class GridReader(FileReader):
         for lines, rows, fraction in self._body():
             if lines and lines[-1] == total_line:
                 flag = shlex.quote(f"{self._headers[0][0]}=S")
-                total = BrokenRow(f"it looks like a row of totals. If it is an item, give --type {flag}")
-                total.text, rows[-1] = self.text_of(rows[-1]) or "", total
+                cause = f"it looks like a row of totals. If it is an item, give --type {flag}"
+                rows[-1] = BrokenRow(cause, self.text_of(rows[-1]) or "")
             yield Batch([(line, line, None) for line in lines], rows, fraction)
 
     def text_of(self, record: Any) -> str | None:
