@@ -8,6 +8,7 @@ from typing import Any
 
 from rich.highlighter import Highlighter
 from rich.text import Text
+from textual import events
 from textual.binding import Binding
 from textual.message import Message
 from textual.suggester import Suggester
@@ -18,6 +19,23 @@ from dynamop.model.text import visible
 from dynamop.ui.look import REVERSE, look
 
 Completer = Callable[[str], Iterable[str]]
+_QUOTED_OR_BREAK = re.compile(r"""'[^']*'|"[^"]*"|[ \t]*\\?\n\s*""")
+_COMMENT = re.compile(r"--|(?<!\S)#")
+
+
+def _joined(before: str, pasted: str) -> str:
+    """Pasted lines with spaces between them. A break stays in quotes, and where it may end a comment."""
+    text = "\n".join(pasted.splitlines()).rstrip("\n").lstrip("" if before else "\n")
+
+    def join(match: re.Match[str]) -> str:
+        if match[0][0] in "'\"":
+            return match[0]
+        line = (before + text[: match.start()]).rpartition("\n")[2]
+        # What follows is another flag or another comment, and either can share the line.
+        continues = "\\" in match[0] or text.startswith("--", match.end())
+        return "\n" if _COMMENT.search(line) and not continues else " "
+
+    return _QUOTED_OR_BREAK.sub(join, text)
 
 
 class _FirstCompletion(Suggester):
@@ -30,13 +48,15 @@ class _FirstCompletion(Suggester):
 
 
 class _Marker(Highlighter):
-    """Underlines from an error's place, and blots out what a terminal would act on, place for place."""
+    """Underlines the word at an error, and shows each control character as one symbol."""
 
     error_at: int | None = None
 
     def highlight(self, text: Text) -> None:
         if not text.plain.isprintable():
-            text.plain = "".join(char if visible(char) == char else "␦" for char in text.plain)
+            text.plain = "".join(
+                char if visible(char) == char else "␦" for char in text.plain.replace("\n", "↵")
+            )
         if self.error_at is not None:
             at = min(self.error_at, len(text) - 1)
             text.stylize("underline bold red", at, at + max(1, len(text.plain[at:].split(" ")[0])))
@@ -50,6 +70,17 @@ class Field(Input):
         suggester = _FirstCompletion(complete) if complete else None
         super().__init__(value, suggester=suggester, highlighter=self._marker, compact=True, **settings)
         self.cursor_blink = False  # An idle screen writes nothing.
+
+    def _on_paste(self, event: events.Paste) -> None:
+        event.stop().prevent_default()  # Input would keep only the first line.
+        self._paste(event.text)
+
+    def action_paste(self) -> None:
+        self._paste(self.app.clipboard)
+
+    def _paste(self, text: str) -> None:
+        start, end = sorted(self.selection)
+        self.replace(_joined(self.value[:start], text), start, end)
 
     def on_blur(self) -> None:
         self.call_after_refresh(self.scroll_to, x=0, animate=False, force=True)  # Or >= could read as =.
