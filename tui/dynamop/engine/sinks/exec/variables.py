@@ -1,5 +1,6 @@
 """An item as the variables of a shell command, which is the only way that it reaches one."""
 
+import os
 import re
 from functools import lru_cache
 
@@ -29,12 +30,18 @@ _RESERVED = re.compile(
     """,
     re.VERBOSE,
 )
+# Bash sets these without exporting them. An attribute may replace them.
+_SET_BY_BASH = {"HOSTNAME", "HOSTTYPE", "OSTYPE", "MACHTYPE", "EPOCHSECONDS", "EPOCHREALTIME", "OPTERR"}
+
+
+def _as_word(attribute: str) -> str:
+    return re.sub(r"\W", "_", attribute, flags=re.ASCII)
 
 
 @lru_cache(10_000)
 def variable_name(attribute: str) -> str | None:
     """`order-id` is `order_id`. None for a name that must not be set."""
-    name = re.sub(r"\W", "_", attribute, flags=re.ASCII)
+    name = _as_word(attribute)
     is_field = re.fullmatch(r"_+[a-z][a-z0-9_]*", name) and not name.endswith("_proxy")  # Such as _id.
     return None if name[0].isdigit() or (_RESERVED.fullmatch(name) and not is_field) else name
 
@@ -46,17 +53,32 @@ def _text(value: Value) -> str:
 
 class Variables:
     def __init__(self, command: str) -> None:
-        self.left_out: list[str] = []  # An entry each time that the command names an attribute in vain.
-        self._mentioned = set(re.findall(r"\$\{?[#!]?(\w+)", command))
+        self.left_out: list[str] = []  # Attributes that the command names but that cannot be variables.
+        arithmetic = " ".join(re.findall(r"\(\((.*?)\)\)", command))
+        self._mentioned = {*re.findall(r"\$\{?[#!]?(\w+)", command), *re.findall(r"\w+", arithmetic)}
+        self._inherited = set(filter(variable_name, self._mentioned & {*os.environ, *_SET_BY_BASH}))
+        # The inherited names that stand for attributes. Any that an item turns out to have is added.
+        required = re.findall(r"\$\{(\w+):?\?", command)
+        self._attributes = {name for name in self._inherited if name in required or not name.isupper()}
 
     def of(self, item: bytes) -> dict[str, bytes]:
-        """Raises BadItem if the command names one that no variable can hold."""
+        """Raises BadItem if a variable that the command names would not have the item's value."""
         texts = {WHOLE_ITEM: plain_line(item)}
         for attribute, value in orjson.loads(item).items():
             if (name := variable_name(attribute)) and (name == attribute or name not in texts):
                 texts[name] = _text(value).encode()
-            elif not name and attribute in self._mentioned:
+            elif not name and (word := _as_word(attribute)) in self._mentioned and not word.isdigit():
                 self.left_out.append(attribute)
+                raise BadItem(
+                    f"${word} cannot be set to the item's {attribute}. "
+                    f"Read that from ${WHOLE_ITEM}, or the environment's with $(printenv {word})"
+                )
+        self._attributes.update(self._inherited.intersection(texts))
+        if missing := min(self._attributes.difference(texts), default=None):
+            raise BadItem(
+                f"it has no {missing}, so ${missing} would be the shell's. "
+                f"Unset that variable, or write $(printenv {missing}) if it is meant"
+            )
         for name in [name for name, text in texts.items() if len(text) > _LONGEST_VARIABLE or 0 in text]:
             if name in self._mentioned:
                 raise BadItem(f"${name} would hold a NUL or over {_LONGEST_VARIABLE:,} bytes, which none can")

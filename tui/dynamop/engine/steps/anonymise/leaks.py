@@ -12,6 +12,7 @@ from dynamop.model.values import Value
 
 SHORTEST = 6  # A shorter value turns up in other text by chance.
 _UNMISTAKABLE = 10  # One as long as this is itself, even inside a longer word.
+_REFUSAL = "Will not write an item that is only partly anonymised"
 
 Originals = dict[str, str]  # Each replaced text, in lower case, and the step that replaced it.
 
@@ -44,24 +45,40 @@ def _holders(value: Value, text: str, path: Path) -> Iterator[Path]:
     elif kind == "L":
         for child in body:
             yield from _holders(child, text, path)
-    elif kind in ("S", "SS") and any(_holds(string, text) for string in ([body] if kind == "S" else body)):
+    elif any(_holds(string, text) for string in texts_in(value)):
         yield path
+
+
+def _check_names(names: list[str], originals: Originals) -> None:
+    """The error cannot name the attribute, as that would show the value."""
+    for text, step in originals.items():
+        # `--hash password` gives nothing away when the password is "password".
+        if any(_holds(name, text) for name in names if name != step.partition(" ")[2]):
+            raise UsageError(
+                _REFUSAL,
+                f"what {step} hides is still in the name of an attribute",
+                "Rename or remove that attribute with a step. If it is meant, name it with --reveal",
+            )
 
 
 def check_no_leak(item: bytes, originals: Originals, revealed: list[Path]) -> None:
     whole = item.decode().lower()
+    suspects = {text: step for text, step in originals.items() if orjson.dumps(text)[1:-1].decode() in whole}
+    if not suspects:
+        return
+    values = orjson.loads(item)
+    _check_names([name for name in values if (name,) not in revealed], suspects)
     leaks = {
         path: step
-        for text, step in originals.items()
-        if orjson.dumps(text)[1:-1].decode() in whole
-        for path in _holders({"M": orjson.loads(item)}, text, ())
+        for text, step in suspects.items()
+        for path in _holders({"M": values}, text, ())
         if not any(path[: len(meant)] == meant for meant in revealed)
     }
     if leaks:
         names = [path_text(tuple(map(_quoted, path))) for path in leaks]
         listed = shell_word(",".join(names))
         raise UsageError(
-            "Will not write an item that is only partly anonymised",
+            _REFUSAL,
             f"what {' and '.join(dict.fromkeys(leaks.values()))} hides is still in {', '.join(names)}",
             f"Add --hash {listed} or --remove {listed}. If that is meant, add --reveal {listed}",
         )

@@ -7,12 +7,33 @@ export class NotAnItem extends Error {}
 
 const digits = (text) => text.replace(/e.*|\D/gi, "").replace(/^0+|0+$/g, "");
 
+/** A number that no double holds. As a plain object, adding 1 to it would give "[object Object]1". */
+class LongNumber {
+  constructor(text) {
+    this.$n = text;
+  }
+
+  [Symbol.toPrimitive](hint) {
+    if (hint === "string") return this.$n;
+    throw new RangeError("a number is too long for JavaScript; use BigInt(value.$n), or --compute");
+  }
+}
+
+const isSafe = (number) => Math.abs(number) <= Number.MAX_SAFE_INTEGER;
+
 /** A double, if it gives back the same number. */
 export function plainNumber(text) {
   const number = +text;
-  if (text.length < 16) return number;
-  const isExact = digits(String(number)) === digits(text) && Math.abs(number) <= Number.MAX_SAFE_INTEGER;
-  return isExact ? number : { $n: text };
+  const isExact = text.length < 16 || digits(String(number)) === digits(text);
+  return isExact && isSafe(number) ? number : new LongNumber(text);
+}
+
+function numberText(value) {
+  const text = String(value);
+  if (typeof value === "number" && !isSafe(value) && digits(text).length > 15) {
+    throw new NotAnItem("it holds a number past 2^53, which may be rounded; calculate it as a BigInt");
+  }
+  return text;
 }
 
 function loneTag(map) {
@@ -84,7 +105,7 @@ function typedValue(value, depth) {
     case "number":
     case "bigint":
       if (!(value < 1e21 && value > -1e21 && (value > 1e-6 || value < -1e-6 || value === 0))) doubt.raised = true;
-      return `{"N":"${value}"}`;
+      return `{"N":"${numberText(value)}"}`;
     case "boolean":
       return value ? '{"BOOL":true}' : '{"BOOL":false}';
     case "object":
@@ -118,6 +139,6 @@ function typedSet(members) {
 
 function tagged(kind, body) {
   doubt.raised = true;
-  const spelt = (member) => (kind[0] === "N" ? String(member?.$n ?? member) : member);
+  const spelt = (member) => (kind[0] === "N" ? numberText(member?.$n ?? member) : member);
   return JSON.stringify({ [kind]: (Array.isArray(body) ? body.map(spelt) : spelt(body)) ?? null });
 }

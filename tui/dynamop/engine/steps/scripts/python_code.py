@@ -6,6 +6,7 @@ import builtins
 import importlib
 import inspect
 import os
+import re
 import runpy
 import sys
 import textwrap
@@ -40,6 +41,10 @@ _PASSED_AS_FUNCTIONS = {
     "str",
 }
 _ENTRY_POINTS = ("transform", "filter", "keep", "main")
+_CALLED_FOR_EFFECT = re.compile(
+    r"print|item[.\[](.*\.)?(\w*update|pop|popitem|setdefault|clear|append|extend|insert|add|remove|discard"
+    r"|sort|reverse|__setitem__|__delitem__)"
+)
 Function = Callable[[Any, int], Any]
 
 
@@ -108,7 +113,7 @@ def _has_own(node: ast.AST, kinds: tuple[type, ...]) -> bool:
 
 def _is_for_effect(value: ast.expr) -> bool:
     """A call such as item.update(a=1) or print(item) gives None, but is not meant to drop the item."""
-    return isinstance(value, ast.Call) and ast.unparse(value.func).startswith(("item.", "item[", "print"))
+    return isinstance(value, ast.Call) and bool(_CALLED_FOR_EFFECT.fullmatch(ast.unparse(value.func)))
 
 
 def inline_tree(code: str, as_test: bool) -> ast.Module:
