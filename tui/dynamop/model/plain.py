@@ -15,6 +15,7 @@ from dynamop.model.errors import BadItem
 from dynamop.model.text import shorten
 from dynamop.model.values import (
     MAX_DEPTH,
+    MAX_ITEM_BYTES,
     TOO_DEEP,
     TYPES,
     Item,
@@ -31,6 +32,8 @@ REJECTED = "$rejected"  # Holds the record in a line of a rejects file.
 # DynamoDB normalises numbers, but an emulator may hand back `007`, which JSON forbids.
 _odd_number = re.compile(rb'"N": ?"(?!-?(?:0|[1-9][0-9]*)(?:\.[0-9]+)?")').search
 _SURELY_LEGAL = 10**38
+# Each comma or opening bracket stands for a byte or more of an item. An incremental export's line has two.
+_MOST_MARKS = 2 * MAX_ITEM_BYTES + 1000
 
 
 class Digits(str):
@@ -108,6 +111,10 @@ def _plain_value(value: Value) -> Any:
 
 def parse_json(text: str | bytes) -> Any:
     """Any JSON, with every number exact."""
+    if len(text) > _MOST_MARKS:  # Parsed, `[[],[],…]` takes a hundred times the memory of its text.
+        raw = text.encode(errors="replace") if isinstance(text, str) else text
+        if max(raw.count(b","), raw.count(b"[") + raw.count(b"{")) > _MOST_MARKS:
+            raise BadItem("it has more values than fit in DynamoDB's limit of 400 KB")
     try:
         return _decode(text)
     except RecursionError:

@@ -10,6 +10,8 @@ from dynamop.model.plain import looks_typed
 
 # Only the end of a value is wanted, so numbers are not converted.
 _decode = json.JSONDecoder(parse_float=len, parse_int=len).raw_decode
+_MOST_DECODED = 3_000_000  # Characters. Longer text could decode to hundreds of megabytes.
+_MOST_STRAYS = 10_000  # Values that are not objects. Each is rejected.
 _BETWEEN_VALUES = re.compile(r"[\s,]*", re.ASCII)
 _TOKEN = re.compile(r'"(?:[^"\\\n]++|\\.)*+"|[][{},"]')
 _COUNTS = r'"(?:Count|ScannedCount)"\s*:\s*\d+\s*,\s*'
@@ -32,7 +34,7 @@ def starts_item_list(text: str, at: int, key_name: str | None) -> int | None:
     if _AFTER_NO_ITEMS.match(text, opening.end()):
         return opening.end()
     try:
-        first = _decode(text, opening.end())[0]
+        first = _decode(text[opening.end() : opening.end() + _MOST_DECODED])[0]
     except (ValueError, RecursionError):
         return None
     typed = isinstance(first, dict) and first and all(map(looks_typed, first.values()))
@@ -61,7 +63,7 @@ class DocumentSplitter:
     def __init__(self, name: str, key_name: str | None) -> None:
         self._name, self._key_name = name, key_name
         self._in_array = self._in_item_list = False
-        self._number, self._line = 0, 1
+        self._number, self._line, self._strays = 0, 1, 0
 
     def split(self, chunks: Iterator[bytes]) -> Iterator[tuple[list[Place], list[bytes | BadItem]]]:
         text, wanted = "", 0
@@ -96,12 +98,16 @@ class DocumentSplitter:
                 continue
             end: int | None
             try:
-                end = _decode(text, at)[1] if text[at] == "{" else _balanced_end(text, at)
+                is_decoded = text[at] == "{" and len(text) - at < _MOST_DECODED
+                end = _decode(text, at)[1] if is_decoded else _balanced_end(text, at)
             except (ValueError, RecursionError):
                 end = _balanced_end(text, at)
             if end is None:
                 break
             self._line += text.count("\n", counted, at)
+            self._strays += text[at] != "{"
+            if self._strays > _MOST_STRAYS:
+                raise self._error(f"is not a JSON object, nor are {_MOST_STRAYS:,} before it")
             self._number += 1
             places.append((self._number, self._line, None))
             records.append(text[at:end].encode("latin-1"))

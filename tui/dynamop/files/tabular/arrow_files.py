@@ -7,8 +7,10 @@ from io import BufferedReader
 from typing import Any
 
 from dynamop.model.errors import DynamopError, import_extra
+from dynamop.model.values import MAX_ITEM_BYTES
 
 TYPE_KEY = b"dynamop.type"  # In a field's metadata, where its Arrow type does not tell.
+_BATCH_BYTES, _BATCH_ROWS = 1 << 20, 2000
 
 
 def load_arrow() -> Any:
@@ -26,6 +28,44 @@ def open_arrow(file: BufferedReader) -> tuple[Any, Iterator[Any]]:
     return stream.schema, iter(stream)
 
 
+def repeated_bytes(array: Any) -> float:
+    """At most how much a row of this array grows, on average, when its dictionaries are decoded."""
+    if hasattr(array, "dictionary"):
+        values = array.dictionary
+        if not len(values) or not any(kind in str(values.type) for kind in ("string", "binary")):
+            return 0
+        compute = import_extra("pyarrow.compute", "parquet")
+        return compute.max(compute.binary_length(values.cast("large_binary"))).as_py() or 0
+    if hasattr(array, "values"):  # A list or a map.
+        return repeated_bytes(array.values) * len(array.values) / max(1, len(array))
+    return sum(map(repeated_bytes, array.flatten())) if hasattr(array, "field") else 0
+
+
+def rows_that_fit(row_bytes: float, batch_bytes: int = _BATCH_BYTES, most: int = _BATCH_ROWS) -> int:
+    return max(1, min(most, int(batch_bytes / (row_bytes + 1))))
+
+
+def parquet_row_bytes(file: BufferedReader, whole: Any) -> float:
+    """An estimate of a decoded row's size, as a file may store a long value once for all its rows."""
+    texts = [at for at, column in enumerate(whole.schema) if column.physical_type == "BYTE_ARRAY"]
+    paths = [whole.schema.column(at).path for at in texts]
+    undecoded = type(whole)(file, metadata=whole.metadata, read_dictionary=paths, pre_buffer=False)
+    largest = 0.0
+    for number in range(whole.num_row_groups):
+        group = whole.metadata.row_group(number)
+        size, probed = group.total_byte_size / (group.num_rows or 1), []
+        for chunk, path in zip(map(group.column, texts), paths, strict=True):
+            if "DELTA_BYTE_ARRAY" in chunk.encodings:  # Only decoding would tell.
+                size += min(chunk.total_uncompressed_size, MAX_ITEM_BYTES)
+            elif any("DICTIONARY" in encoding for encoding in chunk.encodings):
+                probed.append(path)
+        if probed:  # The first batch brings each whole dictionary.
+            batches = undecoded.iter_batches(rows_that_fit(size), [number], probed, use_threads=False)
+            size += sum(map(repeated_bytes, getattr(next(batches, None), "columns", ())))
+        largest = max(largest, size)
+    return largest
+
+
 def is_parquet(path: str) -> bool:
     with open(path, "rb") as file:
         return file.read(4) == b"PAR1"
@@ -38,7 +78,10 @@ def _opened(path: str) -> Iterator[tuple[Any, Iterator[Any]]]:
         with open(path, "rb") as file:
             if is_parquet(path):
                 whole = import_extra("pyarrow.parquet", "parquet").ParquetFile(file, pre_buffer=False)
-                yield whole.schema_arrow, whole.iter_batches()
+                yield (
+                    whole.schema_arrow,
+                    whole.iter_batches(rows_that_fit(parquet_row_bytes(file, whole), 1 << 25, 1 << 16)),
+                )
             else:
                 yield open_arrow(file)
     except pa.ArrowException as error:

@@ -12,7 +12,14 @@ import orjson
 
 from dynamop.files.io.input import Input
 from dynamop.files.records import COLUMN_TYPES, Batch, Column, FileReader, encoded
-from dynamop.files.tabular.arrow_files import TYPE_KEY, load_arrow, open_arrow
+from dynamop.files.tabular.arrow_files import (
+    TYPE_KEY,
+    load_arrow,
+    open_arrow,
+    parquet_row_bytes,
+    repeated_bytes,
+    rows_that_fit,
+)
 from dynamop.files.tabular.cells import Parser, parser
 from dynamop.files.tabular.columns import ColumnTyping
 from dynamop.model.errors import BadItem, import_extra
@@ -20,7 +27,8 @@ from dynamop.model.plain import plain_text
 from dynamop.model.text import shorten
 from dynamop.model.values import Value, checked_item, checked_set
 
-_BATCH_BYTES, _BATCH_ROWS = 1 << 20, 2000
+_DECODED_BYTES = 1 << 24  # Of a Parquet batch, if every row had its columns' longest values.
+_MAX_ROW_BYTES = 100_000_000
 _zero_fraction = re.compile(r"\.0+(?![0-9])")
 Convert = Callable[[Any], Value]
 
@@ -104,6 +112,19 @@ class ArrowReader(FileReader):
             cause = f"it is not {kind}, or it is cut off or damaged ({detail})"
             raise self.input.error(cause, "Copy it again, or name its format with --input-format") from error
 
+    def _rows_that_fit(self, row_bytes: float) -> int:
+        if row_bytes > _MAX_ROW_BYTES:
+            cause = f"its rows may unpack to over {_MAX_ROW_BYTES:,} bytes each, and an item holds 400 KB"
+            raise self.input.error(cause, "Write the file again without its longest values")
+        return rows_that_fit(row_bytes, _DECODED_BYTES)
+
+    def _sliced(self, batches: Iterator[Any]) -> Iterator[Any]:
+        """The batches in slices that are small even once their dictionaries are decoded."""
+        for batch in batches:
+            repeated = sum(map(repeated_bytes, batch.columns))
+            step = min(rows_that_fit(batch.nbytes / max(1, len(batch))), self._rows_that_fit(repeated))
+            yield from (batch.slice(start, step) for start in range(0, len(batch), step))
+
     def _open(self) -> tuple[Any, Iterator[Any]]:
         """The schema and the record batches."""
         file = self.input.rewound()
@@ -112,11 +133,10 @@ class ArrowReader(FileReader):
                 file, buffer_size=1 << 16, pre_buffer=False, page_checksum_verification=True
             )
             self.count = parquet.metadata.num_rows
-            groups = map(parquet.metadata.row_group, range(parquet.num_row_groups))
-            row_bytes = max((group.total_byte_size / (group.num_rows or 1) for group in groups), default=1)
-            rows = max(1, min(_BATCH_ROWS, int(_BATCH_BYTES / (row_bytes + 1))))
-            return parquet.schema_arrow, parquet.iter_batches(rows, use_threads=False)
-        return open_arrow(file)
+            rows = self._rows_that_fit(parquet_row_bytes(file, parquet))
+            return parquet.schema_arrow, self._sliced(parquet.iter_batches(rows, use_threads=False))
+        schema, batches = open_arrow(file)
+        return schema, self._sliced(batches)
 
     def _plan(self, name: str, arrow: Any) -> tuple[str, Any, Convert]:
         """An Arrow type's DynamoDB type, the Arrow type to cast it to, and what converts the result."""
@@ -198,12 +218,10 @@ class ArrowReader(FileReader):
         done = 0
         with self._explained():
             for batch in self._open()[1]:
-                step = max(1, min(_BATCH_ROWS, _BATCH_BYTES * len(batch) // (batch.nbytes + 1)))
-                for start in range(0, len(batch), step):
-                    rows = list(zip(*self._values(batch.slice(start, step)), strict=True))
-                    places = [(n, n, None) for n in range(done + 1, done + len(rows) + 1)]
-                    done += len(rows)
-                    yield Batch(list(places), rows, done / self.count if self.count else self.input.fraction)
+                rows = list(zip(*self._values(batch), strict=True))
+                places = [(n, n, None) for n in range(done + 1, done + len(rows) + 1)]
+                done += len(rows)
+                yield Batch(list(places), rows, done / self.count if self.count else self.input.fraction)
 
     def text_of(self, record: Any) -> str | None:
         item = {}

@@ -4,20 +4,18 @@ import datetime
 import itertools
 import zlib
 from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any
 from xml.etree.ElementTree import ParseError
 from zipfile import BadZipFile, ZipFile
 
 from dynamop.files.tabular.cells import may_be_thousands
 from dynamop.files.tabular.grid import ROWS_SEARCHED, GridReader, Rows, find_header
-from dynamop.files.tabular.xlsx_scan import Scan, as_code, scan_sheet
-from dynamop.model.errors import import_extra
+from dynamop.files.tabular.xlsx_slices import Slice, TooLarge, Workbook
+from dynamop.model.errors import import_extra, os_errors
 from dynamop.model.text import did_you_mean
 
-# calamine holds a sheet in memory, blank cells and all.
-MAX_UNPACKED_BYTES = 1_000_000_000
-MAX_CELLS = 30_000_000
-_BATCH_CELLS = 50_000
+_LACKS_VALUES = "{} has errors or formulas with no result. They count as blank."
 
 
 def _text(cell: Any) -> str:
@@ -28,79 +26,105 @@ def _text(cell: Any) -> str:
     return str(cell).lower() if type(cell) is bool else str(cell)
 
 
-class XlsxReader(GridReader):
-    _sheet: Any = None
+def _as_code(digits: str, pattern: str) -> str:
+    """123 as 00123, or as 001-23."""
+    if not digits.isdecimal():
+        return digits
+    places = pattern.count("0")
+    digits = digits.zfill(places)
+    return digits[:-places] + pattern.replace("0", "{}").format(*digits[-places:])
 
-    def prepare(self) -> None:
-        calamine = import_extra("python_calamine", "xlsx")
-        self._last_native: dict[int, int] = {}  # For each column, the last line with a cell that is not text.
-        self._has_unsure_text: set[int] = set()  # Columns with text such as 1.200.
+
+def _format_codes(part: Slice) -> None:
+    for line, column, pattern in part.codes:
+        row, at = line - part.line, column - part.column
+        if (
+            0 <= row < len(part.rows)
+            and 0 <= at < len(cells := part.rows[row])
+            and type(cells[at]) in (int, float)
+        ):
+            cells[at] = _as_code(_text(cells[at]), pattern)
+
+
+def _aligned(cells: list[Any], shift: int, width: int) -> list[Any]:
+    """A row moved right by `shift` and padded. Cells left of the header go last, under no name."""
+    inside, outside = [""] * shift + cells[max(0, -shift) :], cells[: max(0, -shift)]
+    return inside + [""] * (width - len(inside)) + outside
+
+
+class XlsxReader(GridReader):
+    _book: Workbook | None = None
+
+    @contextmanager
+    def _explained(self) -> Iterator[None]:
+        damage = (BadZipFile, zlib.error, EOFError, ParseError, LookupError)
         try:
-            with ZipFile(self.input.rewound()) as archive:
-                if sum(part.file_size for part in archive.infolist()) > MAX_UNPACKED_BYTES:
-                    cause = f"it unpacks to over {MAX_UNPACKED_BYTES:,} bytes"
-                    raise self.input.error(cause, "Save the sheet as CSV")
-                book = calamine.CalamineWorkbook.from_filelike(self.input.rewound())
-                shown = [
-                    s.name for s in book.sheets_metadata if s.visible == calamine.SheetVisibleEnum.Visible
-                ]
-                self._sheet, scan = self._choose_sheet(archive, book, shown)
-        except (calamine.CalamineError, BadZipFile, zlib.error, ParseError, KeyError) as error:
+            with os_errors(f"Cannot read {self.name}"):
+                yield
+        except TooLarge as error:
+            raise self.input.error(str(error), "Save the sheet as CSV") from None
+        except (import_extra("python_calamine", "xlsx").CalamineError, *damage) as error:
             cause = "it is not an xlsx workbook, or it is damaged or has a password"
             raise self.input.error(cause, "Save it again as .xlsx, or check --input-format") from error
-        self._codes = scan.codes
-        if scan.lacks_values:
-            self.warn(f"{self.name} has errors or formulas with no result. They count as blank.")
+
+    def prepare(self) -> None:
+        self._last_native: dict[int, int] = {}  # For each column, the last line with a cell that is not text.
+        self._has_unsure_text: set[int] = set()  # Columns with text such as 1.200.
+        with self._explained():
+            self._book = Workbook(ZipFile(self.input.rewound()))
+            self._book.store_strings()
+            self._sheet = self._choose_sheet(self._book)
 
     def close(self) -> None:
-        self._sheet = None
+        if self._book:
+            self._book.close()
+            self._book = None
         super().close()
 
-    def _choose_sheet(self, archive: ZipFile, book: Any, shown: list[str]) -> tuple[Any, Scan]:
+    def _choose_sheet(self, book: Workbook) -> str | None:
         asked, names = self._typing.options.sheet, book.sheet_names
         if asked and asked not in names:
             next_step = did_you_mean(asked, names, f"Choose from {', '.join(names)}")
             raise self.input.error(f"it has no sheet named {asked}", next_step)
-        filled = []
-        for name in [asked] if asked else shown:
-            if (scan := scan_sheet(archive, name, MAX_CELLS)).cells > MAX_CELLS:
-                raise self.input.error(f"the sheet {name} spans over {MAX_CELLS:,} cells", "Save it as CSV")
-            if (sheet := book.get_sheet_by_name(name, load_merged_cells=False)).height:
-                filled.append((sheet, scan))
+        filled = [name for name in ([asked] if asked else book.shown) if next(book.slices(name), None)]
         if len(filled) > 1:
-            filled = [(sheet, scan) for sheet, scan in filled if self._has_keys(sheet)]
+            filled = [name for name in filled if self._has_keys(book, name)]
             if len(filled) != 1:
-                raise self.input.error(
-                    f"it has several sheets: {', '.join(shown)}", "Choose one with --sheet"
-                )
-            self.warn(f"Only the sheet {filled[0][0].name} has the keys, and only it is read.")
-        return filled[0] if filled else (None, Scan())
+                cause = f"it has several sheets: {', '.join(book.shown)}"
+                raise self.input.error(cause, "Choose one with --sheet")
+            self.warn(f"Only the sheet {filled[0]} has the keys, and only it is read.")
+        return filled[0] if filled else None
 
-    def _has_keys(self, sheet: Any) -> bool:
-        first = enumerate(itertools.islice(sheet.iter_rows(), ROWS_SEARCHED), 1)
-        return find_header([(line, list(map(_text, cells))) for line, cells in first], self._typing)[1]
+    def _has_keys(self, book: Workbook, sheet: str) -> bool:
+        rows = (row for part in book.slices(sheet) for row in enumerate(part.rows, part.line))
+        first = [(line, list(map(_text, cells))) for line, cells in itertools.islice(rows, ROWS_SEARCHED)]
+        return find_header(first, self._typing)[1]
 
     def rows(self) -> Iterator[Rows]:
-        if (sheet := self._sheet) is None:
+        if not (self._book and self._sheet):
             return
-        # calamine's rows begin at the first line, but their cells at the first column that is used.
-        codes = [(column - sheet.start[1], patterns) for column, patterns in self._codes.items()]
-        numbered = enumerate(sheet.iter_rows(), 1)
-        while part := list(itertools.islice(numbered, max(1, min(4000, _BATCH_CELLS // sheet.width)))):
-            lines, rows = [], []
-            for line, cells in part:
-                for at, patterns in codes:
-                    if line in patterns and 0 <= at < len(cells) and type(cells[at]) in (int, float):
-                        cells[at] = as_code(_text(cells[at]), patterns[line])
-                for at, cell in enumerate(cells):
-                    if type(cell) is not str:
-                        cells[at], self._last_native[at] = _text(cell), line
-                    elif may_be_thousands(cell):
-                        self._has_unsure_text.add(at)
-                if "".join(cells).strip():
-                    lines.append(line)
-                    rows.append(cells)
-            yield lines, rows, part[-1][0] / (sheet.end[0] + 1)
+        origin, width = None, 0  # Rows start at the first column that the first slice uses.
+        with self._explained():
+            for part in self._book.slices(self._sheet):
+                if part.lacks_values and _LACKS_VALUES.format(self.name) not in self.warnings:
+                    self.warn(_LACKS_VALUES.format(self.name))
+                _format_codes(part)
+                origin = part.column if origin is None else origin
+                shift = part.column - origin
+                width = max(width, shift + len(part.rows[0]))
+                lines, rows = [], []
+                for line, cells in enumerate(part.rows, part.line):
+                    if shift or len(cells) < width:
+                        cells = _aligned(cells, shift, width)
+                    for at, cell in enumerate(cells):
+                        if type(cell) is not str:
+                            cells[at], self._last_native[at] = _text(cell), line
+                        elif may_be_thousands(cell):
+                            self._has_unsure_text.add(at)
+                    if "".join(cells).strip():
+                        lines.append(line)
+                        rows.append(cells)
+                yield lines, rows, part.fraction
 
     def surveyed(self, names: list[str]) -> None:
         for at, name in enumerate(names):
