@@ -97,7 +97,7 @@ def test_a_workbook_that_runs_out_of_room_leaves_no_temporary_file(cli, monkeypa
     assert "out.xlsx: file too large" in result.err
     assert contents() == {"out.xlsx": b"precious"}
 
-    def full(*_):
+    def full(self, *_):
         raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
 
     monkeypatch.setattr(ZipFile, "write", full)

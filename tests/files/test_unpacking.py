@@ -57,7 +57,7 @@ def test_a_row_that_unpacks_to_gigabytes_is_refused():
     with pa.ipc.new_file("a.arrow", pa.schema({"v": column.type})) as writer:
         writer.write_table(pa.table({"v": column}))
     with pytest.raises(DynamopError, match="may unpack to over"):
-        Read("a.arrow")
+        Read("a.arrow", key=None)
 
 
 def test_json_of_very_many_values_is_not_parsed():

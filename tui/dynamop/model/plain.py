@@ -32,8 +32,8 @@ REJECTED = "$rejected"  # Holds the record in a line of a rejects file.
 # DynamoDB normalises numbers, but an emulator may hand back `007`, which JSON forbids.
 _odd_number = re.compile(rb'"N": ?"(?!-?(?:0|[1-9][0-9]*)(?:\.[0-9]+)?")').search
 _SURELY_LEGAL = 10**38
-# Each comma or opening bracket stands for a byte or more of an item. An incremental export's line has two.
-_MOST_MARKS = 2 * MAX_ITEM_BYTES + 1000
+# Each comma or opening bracket stands for at least a byte of an item. The rest is for what wraps a record.
+_MOST_MARKS = MAX_ITEM_BYTES + 1000
 
 
 class Digits(str):

@@ -5,9 +5,12 @@ import csv
 import io
 import os
 import re
+import traceback
 from collections.abc import Callable
+from contextlib import suppress
 from functools import partial
 from typing import Any, BinaryIO
+from zipfile import ZipFile
 
 from dynamop.files.json.writer import zipped
 from dynamop.files.tabular.arrow_files import TYPE_KEY, load_arrow
@@ -107,7 +110,13 @@ class XlsxWriter(Writer):
         try:
             self._book.close()
         except import_extra("xlsxwriter.exceptions", "xlsx").FileCreateError as error:
-            raise error.args[0] from None  # The OSError behind it.
+            cause: OSError = error.args[0]
+            # xlsxwriter leaves its archive open, which would print a traceback when it is collected.
+            for frame, _ in traceback.walk_tb(cause.__traceback__):
+                if isinstance(archive := frame.f_locals.get("self"), ZipFile):
+                    with suppress(OSError):
+                        archive.close()
+            raise cause from None
 
 
 def _arrow_page(columns: Columns, lines: list[bytes]) -> list[list[Any]]:
