@@ -26,7 +26,7 @@ _ENDINGS = {name: name for name in (*TABULAR_FORMATS, "xml")} | {
     "feather": "arrow",
     "xlsm": "xlsx",
 }
-# Endings that promise a format which dynamop does not write.
+# Extensions of formats that dynamop does not write.
 _FOREIGN = re.compile(r"\.(xls[bt]?|ods|numbers|html?|ya?ml|avro|orc|sql|pdf|docx?|zip|zst|bz2|xz)(?:\.gz)?$")
 _SIGNATURES = {b"PK\3\4": "xlsx", b"PAR1\x15": "parquet", b"ARROW1\0": "arrow", b"\xff\xff\xff\xff": "arrow"}
 _UNREADABLE = {
@@ -124,19 +124,19 @@ def _reader(source: "Input", name: str, typing: "ColumnTyping") -> "Reader":
 
 
 def _is_data(path: str) -> bool:
-    """Not what an operating system, an editor, Spark or an unfinished export leaves in a folder."""
+    """False for what an operating system, an editor, Spark or an unfinished export leaves in a folder."""
     parts = path.split("/")
     hidden = any(part.startswith((".", "_", "~$")) for part in parts)
     return not hidden and not re.fullmatch(r"manifest\.json|Thumbs\.db|.*\.previous(\.\d+)?", parts[-1])
 
 
 def _natural(path: str) -> list[str]:
-    """part-2 comes before part-10."""
+    """A sort key that puts part-2 before part-10."""
     return [part.zfill(30) if part.isdigit() else part for part in re.split(r"([0-9]+)", path)]
 
 
 def open_reader(path: str, typing: "ColumnTyping", store: "Store") -> "Reader":
-    """A file, a folder, a pattern or an export of AWS's. Blocks."""
+    """Open a file, a folder, a pattern or an AWS export. This call blocks."""
     name = os.path.basename(path.rstrip("/"))
     is_manifest = name in ("manifest-summary.json", "manifest-files.json")
     if name == "manifest.json" or not store.is_file(path):

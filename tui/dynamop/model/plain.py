@@ -131,7 +131,7 @@ def parse_json(text: str | bytes) -> Any:
 
 
 def typed_item(plain: Any) -> Item:
-    """What `parse_json` gave for a plain item, as a checked typed item. It uses up its argument."""
+    """What `parse_json` gave for a plain item, as a checked typed item. It changes its argument."""
     if type(plain) is dict and len(plain) == 1 and type(plain.get("$m")) is dict:
         plain = plain["$m"]
     if type(plain) is not dict:

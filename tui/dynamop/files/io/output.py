@@ -151,7 +151,7 @@ class Output:
         return bool(self._kept)
 
     def write(self, data: bytes) -> None:
-        if self.is_stream and os.isatty(self._descriptor):  # JSON escapes ESC, but not its C1 twins.
+        if self.is_stream and os.isatty(self._descriptor):  # JSON escapes ESC, but not C1 controls.
             cells = data.decode(errors="replace").replace("\r\n", "\n").split("\t")
             data = "\t".join(map(visible_lines, cells)).encode()
         with os_errors(self.problem):
@@ -161,7 +161,7 @@ class Output:
             self._checksum = zlib.crc32(data, self._checksum)
 
     def check_reader(self) -> None:
-        """A pipe whose reader has gone may hold items that nobody read."""
+        """Raise if the output is a pipe whose reader has gone, as it may hold items that nobody read."""
         waiting = select.poll()
         waiting.register(self._descriptor, select.POLLOUT)
         is_pipe = stat.S_ISFIFO(os.fstat(self._descriptor).st_mode)

@@ -1,4 +1,4 @@
-"""Where files are kept. S3 has the same shape as the disk, and the engine supplies it."""
+"""The interface to file storage, and its local implementation. The engine supplies the one for S3."""
 
 import contextlib
 import glob
@@ -41,7 +41,7 @@ class Store(Protocol):
         """Refuse a path that could not be written, before a job reads anything."""
 
     def put(self, draft: str, path: str) -> None:
-        """Replace `path` at one stroke with a local file, which is used up."""
+        """Replace `path` atomically with a local file, which may be moved."""
 
     def keep(self, path: str, copy: str) -> None:
         """Give a file that is about to be replaced another name."""

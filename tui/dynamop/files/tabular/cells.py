@@ -40,7 +40,7 @@ _is_guarded = re.compile(rf"'+{_GUARDED}").match
 
 
 def one_of_each_shape(cells: list[str]) -> Iterable[str]:
-    """What a cell can be read as depends on where its digits and zeros are, so a few stand for them all."""
+    """One cell for each pattern of digits and zeros, as cells of one pattern fit the same types."""
     shapes = "\0".join(cells).encode().translate(_SAME_DIGITS).split(b"\0")
     return dict(zip(shapes, cells, strict=True)).values() if len(shapes) == len(cells) else cells
 
@@ -50,7 +50,7 @@ def unguarded(text: str) -> str:
 
 
 def split_header(header: str) -> tuple[str, str | None]:
-    """`total (N)` as its name and its type."""
+    """Split a header such as `total (N)` into its name and its type."""
     match = _typed_header(header.strip())
     return (unguarded(match[1]), match[2]) if match else (header.strip(), None)
 

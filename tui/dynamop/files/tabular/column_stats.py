@@ -1,4 +1,4 @@
-"""What a tabular file's columns must be, going by every item. Items wait as plain JSON lines meanwhile."""
+"""Statistics that decide an output's columns and types. Items are buffered as JSON lines until then."""
 
 import re
 from collections import defaultdict
@@ -53,7 +53,7 @@ _WITH_GAPS: dict[str, Any] = {
 
 @dataclass
 class Tally:
-    """What is true of all of one attribute's values."""
+    """A summary of all the values of one attribute."""
 
     kind: str  # S, N, BOOL, B, SS, or JSON for anything else and for any mixture.
     needs_type: bool = False  # Some cell would be misread under a plain header.
@@ -86,7 +86,7 @@ def add_stats(stats: ColumnStats, more: ColumnStats) -> None:
 
 @dataclass(frozen=True)
 class QueryOrder:
-    """The columns as a query gave them. Its items do not tell, as a null leaves no attribute."""
+    """The order of a query's columns. Its items cannot show that, as a null leaves no attribute."""
 
     names: Callable[[], list[str]] = list  # Known once it has run.
     is_exact: bool = False  # No step has added or removed any.
@@ -160,7 +160,7 @@ def without_nulls(lines: list[bytes]) -> list[bytes]:
 
 
 def stats_with_nulls(lines: list[bytes]) -> ColumnStats:
-    """As SQL sees them: a null fits any type, and a column of nothing else has the kind NULL."""
+    """Statistics for SQL, where a null fits any type, and a column of nothing else has the kind NULL."""
     stats = {}
     for name, found in _by_name(lines).items():
         present = [value for value in found if value != _NULL]
@@ -169,7 +169,7 @@ def stats_with_nulls(lines: list[bytes]) -> ColumnStats:
 
 
 def _too_long_for_xlsx(line: bytes, only: tuple[str, ...]) -> str | None:
-    """Going by each value's JSON, since its column may yet turn out to be mixed."""
+    """Cells are measured as JSON, since a column of mixed types is written that way."""
     for name, value in _attributes(line).items() if len(line) > MAX_XLSX_CELL - 16 else ():
         length = max(
             len(text.encode("utf-16-le")) // 2 for text in (bytes(value).decode(), f"'{name} (JSON)")
@@ -182,7 +182,7 @@ def _too_long_for_xlsx(line: bytes, only: tuple[str, ...]) -> str | None:
 def buffer_page(
     items: list[bytes], only: tuple[str, ...], is_xlsx: bool
 ) -> tuple[bytes, ColumnStats, dict[int, str]]:
-    """The lines for the buffer, their statistics, and why the format cannot hold any item."""
+    """The lines for the buffer, their statistics, and the cause for each rejected item."""
     lines = list(map(plain_line, items))
     causes = {
         at: cause for at, line in enumerate(lines) if is_xlsx and (cause := _too_long_for_xlsx(line, only))

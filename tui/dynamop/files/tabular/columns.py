@@ -33,7 +33,7 @@ def _is_either_number(cell: str) -> object:
 
 @dataclass
 class Survey:
-    """What a column's cells could be, going by all that have been seen."""
+    """The types that fit all the cells seen so far in a column."""
 
     samples: list[str] = field(default_factory=list)
     fits_point: bool = True
@@ -41,7 +41,7 @@ class Survey:
     fits_boolean: bool = True
     spoiler: str | None = None  # The first cell that is no number, in a column where many are.
     fits_either: bool = True  # Each cell is a number, by one decimal mark or the other.
-    is_saved_as_text: bool = False  # A workbook says so of every cell.
+    is_saved_as_text: bool = False  # The workbook stores every cell as text.
     sure_marks: set[str] = field(default_factory=set)  # Decimal marks that cannot be thousands separators.
     unsure: dict[str, str] = field(default_factory=dict)  # For each mark, a cell such as 1.234.
 
@@ -85,7 +85,7 @@ def _asked_types(texts: Sequence[str]) -> dict[str, str]:
 
 
 class ColumnTyping:
-    """All that has a say in the types. The files of a folder share one, so that their columns agree."""
+    """Decides each column's type. The files of a folder share one, so that their columns agree."""
 
     def __init__(
         self,
@@ -99,9 +99,7 @@ class ColumnTyping:
         self.stored: dict[str, str] = {}  # The types that the table's items have.
         self.delimiter = ","
         self.is_shared = self.is_surveyed = False
-        self.total_lines: dict[
-            tuple[str, str | None], int
-        ] = {}  # For each file that ends in a row of totals.
+        self.total_lines: dict[tuple[str, str | None], int] = {}  # Each file's row of totals, if it has one.
         self.surveys: dict[str, Survey] = defaultdict(Survey)
         self._asked = _asked_types(options.type)
         indexes = (*schema.indexes, schema.primary) if schema else ()
@@ -115,7 +113,7 @@ class ColumnTyping:
         return name
 
     def respelt(self, names: list[str]) -> list[str]:
-        """A key's header in another letter case is that key, unless another column is."""
+        """The names, with a key in another letter case respelt unless another column has it exactly."""
         present = set(map(self.attribute, names))
         missing = {key.casefold(): key for key in self._key_types if key not in present}
         return [missing.pop(n.casefold(), n) if self.attribute(n) == n else n for n in names]
@@ -145,7 +143,7 @@ class ColumnTyping:
             raise UsageError(f"Cannot use --type for {name}", "there is no such column", next_step)
 
     def named_type(self, name: str, declared: str | None) -> tuple[str, str] | None:
-        """The type that is given for a column, as against what its cells suggest, and by what."""
+        """The type that a flag, the header or the table gives a column, and which of them gave it."""
         attribute = self.attribute(name)
         sources = (
             (self._asked.get(name) or self._asked.get(attribute), "from --type"),

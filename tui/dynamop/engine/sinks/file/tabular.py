@@ -99,7 +99,7 @@ class TabularSink(StagedSink):
         self._rows += rows
 
     def _columns(self) -> Columns:
-        # A Scan's order is arbitrary, while a file's is its author's.
+        # A Scan returns attributes in no set order, while a file's order is worth keeping.
         others = sorted(self._stats) if self._keys else self._stats
         keys = [key for key in self._keys if key in self._stats or not self._stats]
         names = self._only or dict.fromkeys([*keys, *self.order.among(self._stats), *others])

@@ -15,7 +15,7 @@ from dynamop.model.python_values import from_python
 from dynamop.model.text import did_you_mean
 from dynamop.model.values import Value, identity, type_of
 
-Disguise = Callable[[str, Any], Value]  # Of a type's name and its body.
+Disguise = Callable[[str, Any], Value]  # Takes a value's type and its body.
 UNIQUE = "+unique"
 
 # Faker's names for what other tools call `name.fullName` and the like, after their last dot.
@@ -31,7 +31,7 @@ _KINDS = {
     "guid": "uuid4",
     "ip": "ipv4",
 }
-_IDENTIFIERS = re.compile(r"email$|^user_name$")  # Unique wherever they stand, as tables are joined by them.
+_IDENTIFIERS = re.compile(r"email$|^user_name$")  # Always made unique, as tables are joined by them.
 
 
 def disguised(value: Value, disguise: Disguise) -> Value:

@@ -11,7 +11,7 @@ from dynamop.model.errors import UsageError
 from dynamop.model.values import Value
 
 SHORTEST = 6  # A shorter value turns up in other text by chance.
-_UNMISTAKABLE = 10  # One as long as this is itself, even inside a longer word.
+_UNMISTAKABLE = 10  # A value of this length counts as a leak even inside a longer word.
 _REFUSAL = "Will not write an item that is only partly anonymised"
 
 Originals = dict[str, str]  # Each replaced text, in lower case, and the step that replaced it.

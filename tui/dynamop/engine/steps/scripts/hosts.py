@@ -43,7 +43,7 @@ class _Reply(msgspec.Struct):
 
 
 def language(step: StepSpec) -> str | None:
-    """None for a built-in step."""
+    """The language that a step is written in, or None for a built-in step."""
     if step.name != "transform":
         return {"script": "node", "python": "python", "compute": "python"}.get(step.name)
     if Path(step.argument).suffix not in _LANGUAGES:
