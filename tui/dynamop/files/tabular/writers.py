@@ -5,9 +5,12 @@ import csv
 import io
 import os
 import re
+import traceback
 from collections.abc import Callable
+from contextlib import suppress
 from functools import partial
 from typing import Any, BinaryIO
+from zipfile import ZipFile
 
 from dynamop.files.json.writer import zipped
 from dynamop.files.tabular.arrow_files import TYPE_KEY, load_arrow
@@ -85,6 +88,7 @@ def _is_short(number: str) -> bool:
 
 class XlsxWriter(Writer):
     def __init__(self, file: BinaryIO, columns: Columns, folder: str) -> None:
+        os.makedirs(folder, 0o700, exist_ok=True)
         options = {"constant_memory": True, "tmpdir": folder, "use_zip64": True}
         self._book = import_extra(*EXTRAS["xlsx"]).Workbook(file, options)
         self._sheet = sheet = self._book.add_worksheet("Items")
@@ -106,7 +110,13 @@ class XlsxWriter(Writer):
         try:
             self._book.close()
         except import_extra("xlsxwriter.exceptions", "xlsx").FileCreateError as error:
-            raise error.args[0] from None  # The OSError behind it.
+            cause: OSError = error.args[0]
+            # xlsxwriter leaves its archive open, which would print a traceback when it is collected.
+            for frame, _ in traceback.walk_tb(cause.__traceback__):
+                if isinstance(archive := frame.f_locals.get("self"), ZipFile):
+                    with suppress(OSError):
+                        archive.close()
+            raise cause from None
 
 
 def _arrow_page(columns: Columns, lines: list[bytes]) -> list[list[Any]]:
@@ -163,9 +173,14 @@ class ArrowWriter(Writer):
         self._writer.close()
 
 
+def scratch_folder(path: str) -> str:
+    """Where the writer of a file may keep temporary files. The caller removes it."""
+    return f"{path}-parts"
+
+
 def open_writer(name: str, file: BinaryIO, columns: Columns, is_raw: bool, is_zipped: bool) -> Writer:
     if name == "xlsx":
-        return XlsxWriter(file, columns, os.path.dirname(file.name))
+        return XlsxWriter(file, columns, scratch_folder(file.name))
     if name in EXTRAS:
         return ArrowWriter(file, columns, is_parquet=name == "parquet")
     return CsvWriter(file, columns, "\t" if name == "tsv" else ",", is_raw, is_zipped)
