@@ -63,6 +63,14 @@ def test_the_old_file_stays_when_every_record_is_rejected(path, format):
     assert contents() == {path: b"precious"}
 
 
+def test_the_old_parts_stay_when_every_record_is_rejected():
+    transform("out/", None, "--compute a=id")
+    before = {path: path.read_bytes() for path in Path("out").iterdir()}
+    job = transform("out/", None, "--compute a=missing")
+    assert len(before) == 2 and {path: path.read_bytes() for path in Path("out").iterdir()} == before
+    assert "the output is as it was" in str(job.checkpoint.counts.notes)
+
+
 @pytest.mark.parametrize(("path", "text"), [("f.jsonl", b'{"id":"a"}\n'), ("f.csv", b"id\na\n")])
 def test_a_file_that_is_its_own_input_stays_too(path, text):
     jobs.run(TransformSpec(input=save(path, text), output=path, steps=steps_of("--compute a=missing")))

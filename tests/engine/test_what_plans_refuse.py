@@ -92,7 +92,8 @@ def test_commands_and_sql_are_kept_only_while_the_job_can_be_resumed():
     job = jobs.run(
         ExecSpec(exec="true -phunter2", input=jobs.write_lines("in", ITEMS), limit=1), state="stopped"
     )
-    jobs.resume(job)
+    while job.checkpoint.state != "done":
+        job = jobs.resume(job, state=None)
     query = jobs.run(PipeSpec(sql="SELECT 'hun' || 'hunter2' IS NULL AS a", sinks=(SinkSpec("out.jsonl"),)))
     for folder in (job.folder, query.folder):
         assert not any(b"hunter2" in path.read_bytes() for path in folder.path.iterdir())

@@ -142,7 +142,7 @@ def open_reader(path: str, typing: "ColumnTyping", store: "Store") -> "Reader":
     if name == "manifest.json" or not store.is_file(path):
         from dynamop.files.folders.parts import open_parts
 
-        if parts := open_parts(path, typing, store):
+        if parts := open_parts(path, typing, store, lambda part: open_file(part, typing, store)):
             return parts
     if store.is_file(path) and not is_manifest:
         return open_file(path, typing, store)

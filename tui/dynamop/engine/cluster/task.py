@@ -4,6 +4,7 @@ It leaves only files with names of its own, and they count once the client has a
 """
 
 import asyncio
+import copy
 import dataclasses
 import gc
 import os
@@ -116,7 +117,7 @@ class Attempt:
         spec = replace(spec, rate="max" if task.survey and task.file else self._heartbeat.orders.rate)
         checks = bool(task.survey and task.survey.checks_file)
         reader = partial(_open_share, task.file, checks) if task.file else None
-        start = Checkpoint(cursor=task.start.cursor, counts=task.start.counts)
+        start = Checkpoint(cursor=task.start.cursor, counts=copy.deepcopy(task.start.counts))
         return Context(
             workspace,
             spec,

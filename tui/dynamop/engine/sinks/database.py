@@ -125,7 +125,7 @@ class DatabaseSink(Sink):
         if self._receipt.loaded == self._buffer.size:
             notes.pop(waiting, None)
             counts.is_unloaded = was_unloaded
-        self.columns |= self._buffer.stats.keys()
+        self.columns.update(self._buffer.stats)
 
     def _save(self, receipt: _Receipt) -> None:
         write_atomically(self._receipt_path, msgspec.json.encode(receipt))

@@ -79,6 +79,15 @@ class PartsFolder:
             for name in filter(_is_part, there.difference(part.name for part in placed)):
                 folder.remove(name)
             folder.write(MANIFEST, msgspec.json.format(msgspec.json.encode(manifest)) + b"\n")
-        drafts.clear()
+        self._clear(token)
+
+    def abandon(self, token: str) -> bool:
+        """Leave the folder's earlier parts as they are. False if it has none."""
+        if has_parts := self.store.is_file(SharedFolder(self.store, self.path).at(MANIFEST)):
+            self._clear(token)
+        return has_parts
+
+    def _clear(self, token: str) -> None:
+        self.drafts(token).clear()
         with contextlib.suppress(OSError):
-            os.rmdir(folder.at(UNFINISHED))
+            os.rmdir(os.path.join(self.path, UNFINISHED))

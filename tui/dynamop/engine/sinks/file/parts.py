@@ -16,6 +16,7 @@ from msgspec import Struct
 from dynamop.engine.pipeline.page import Page
 from dynamop.engine.pipeline.parts import Sink
 from dynamop.engine.pipeline.run import Run
+from dynamop.engine.sinks.file.appending import note_output_kept
 from dynamop.engine.storage.folder import JobFolder
 from dynamop.files.folders.parts import Part, measure
 from dynamop.files.folders.parts_folder import PartsFolder
@@ -140,4 +141,8 @@ class PartsSink(Sink):
             await part.sink.close(complete=False)
         if complete:
             shutil.rmtree(self._buffers, ignore_errors=True)
-            await asyncio.to_thread(self.folder.finish, self._saved.token, self._sealed, self.unique_by)
+            is_all_rejected = self._run.checkpoint.counts.rejected and not self._sealed
+            if is_all_rejected and await asyncio.to_thread(self.folder.abandon, self._saved.token):
+                note_output_kept(self._run)
+            else:
+                await asyncio.to_thread(self.folder.finish, self._saved.token, self._sealed, self.unique_by)
