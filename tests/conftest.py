@@ -14,6 +14,7 @@ import pytest
 from hypothesis import HealthCheck, settings
 
 from tests.support import cli as command
+from tests.support.aws import Aws
 from tests.support.proxy import Proxy
 from tests.support.tables import Dynamo
 
@@ -92,6 +93,14 @@ def proxy(emulator_url, environment, dynamo, monkeypatch):
     with Proxy(emulator_url, adds_statements=not LOCAL_URL) as proxy:
         monkeypatch.setenv("AWS_ENDPOINT_URL", proxy.url)
         yield proxy
+
+
+@pytest.fixture
+def aws(emulator_url, environment, dynamo, monkeypatch):
+    """As `proxy`, with accounts, replicas and partitions."""
+    with Aws(emulator_url, adds_statements=not LOCAL_URL) as aws:
+        monkeypatch.setenv("AWS_ENDPOINT_URL", aws.url)
+        yield aws
 
 
 @pytest.fixture(params=["statements", "single"])

@@ -85,7 +85,7 @@ class Call:
         return self.headers["authorization"].split("Credential=")[1].split("/")[0]
 
 
-def _refusal(code, message, status=400):
+def refusal(code, message, status=400):
     return status, json.dumps(
         {"__type": f"com.amazonaws.dynamodb.v20120810#{code}", "message": message}
     ).encode()
@@ -157,7 +157,7 @@ class Proxy:
             with self._hooked if self.before_runs_alone else contextlib.nullcontext():
                 call.fault = self.before(call) if self.before else None
             if call.fault == "invalid":
-                return _refusal("ValidationException", "One or more parameter values were invalid")
+                return refusal("ValidationException", "One or more parameter values were invalid")
             if call.fault == "empty":
                 return 200, b"{}"
             if call.fault not in FAULTS:
@@ -165,25 +165,28 @@ class Proxy:
                 fails = is_open and self._random.random() < self._share
                 call.fault = self._random.choice(self._faults) if fails else None
             if self.expired is True or (self.expired and call.access_key in self.expired):
-                return _refusal("ExpiredTokenException", "The security token in the request is expired")
+                return refusal("ExpiredTokenException", "The security token in the request is expired")
             if call.headers["x-amz-target"].split(".")[1] in self.denied:
-                return _refusal("AccessDeniedException", "User: test is not authorized to do that")
+                return refusal("AccessDeniedException", "User: test is not authorized to do that")
             if call.fault == "throttle":
-                return _refusal("ProvisionedThroughputExceededException", "Too many requests")
-            failure = _refusal("InternalServerError", "Internal server error", 500)
+                return refusal("ProvisionedThroughputExceededException", "Too many requests")
+            failure = refusal("InternalServerError", "Internal server error", 500)
             if len(call.body) % 4 == 0:
                 failure = 408, b"A proxy gave up waiting"
             if call.fault == "junk":
                 failure = 200, self._random.choice(_JUNK)
             if call.fault in ("500", "junk") and self._random.random() < 0.5:  # The others are done first.
                 return failure
-            if "Statements" in call.request:
-                status, body = self._statements(call)
-            else:
-                status, body = self._partly(call) if call.fault == "unprocessed" else self._forward(call)
+            status, body = self.serve(call)
             if self.after:
                 self.after(call)
             return failure if call.fault in ("500", "junk") else (status, body)
+
+    def serve(self, call):
+        """The emulator's answer to a call that was let through."""
+        if "Statements" in call.request:
+            return self._statements(call)
+        return self._partly(call) if call.fault == "unprocessed" else self._forward(call)
 
     def _forward(self, call, request=None, operation=None):
         if self.page_items and call.operation in ("Scan", "Query"):

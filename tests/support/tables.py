@@ -6,7 +6,7 @@ import urllib.request
 import uuid
 from decimal import Decimal
 
-_AUTHORIZATION = "AWS4-HMAC-SHA256 Credential=test/20260101/us-east-1/dynamodb/aws4_request, Signature=0"
+AUTHORIZATION = "AWS4-HMAC-SHA256 Credential=test/20260101/us-east-1/dynamodb/aws4_request, Signature=0"
 
 
 class Typed(dict):
@@ -49,7 +49,7 @@ class Dynamo:
         headers = {
             "X-Amz-Target": f"DynamoDB_20120810.{operation}",
             "Content-Type": "application/x-amz-json-1.0",
-            "Authorization": _AUTHORIZATION,
+            "Authorization": AUTHORIZATION,
         }
         try:
             with urllib.request.urlopen(

@@ -19,6 +19,7 @@ from msgspec.structs import replace
 from dynamop.dynamo.signing import Keys
 from dynamop.model.connection import Connection
 from dynamop.model.errors import DynamopError, NotConnected, UsageError
+from dynamop.model.identity import TableArn
 
 AskForCode = Callable[[str], str]  # Shows a prompt, and returns an MFA code.
 _AWS_DOMAINS = (
@@ -36,6 +37,7 @@ class Endpoint(Struct, frozen=True):
     proxy: str | None
     ca_bundle: str
     resolved: Connection  # With what the environment chose, so that a job can resume without it.
+    table_region: str | None = None  # From an ARN. `resolved` keeps the region that bare names are in.
 
     @property
     def at_aws(self) -> bool:
@@ -100,24 +102,26 @@ class Account:
             frozen = credentials.get_frozen_credentials()
             return Keys(frozen.access_key, frozen.secret_key, frozen.token)
 
-    def endpoint(self) -> Endpoint:
-        """Where botocore would send a call, found by letting it prepare one."""
+    def endpoint(self, arn: TableArn | None = None) -> Endpoint:
+        """Where botocore would send a call, or one that names `arn`, found by letting it prepare one."""
 
         def intercept(request: Any, **_: Any) -> None:
             raise _Intercepted(request)
 
         with self._explained():
             session = self.session()
-            region = self.connection.region or session.get_config_variable("region")
+            region = self.connection.region or session.get_config_variable("region") or (arn and arn.region)
             if not region:
                 raise exceptions.NoRegionError
             self.keys()
             client = session.create_client(
-                "dynamodb", region_name=region, endpoint_url=self.connection.endpoint_url
+                "dynamodb",
+                region_name=arn.region if arn else region,
+                endpoint_url=self.connection.endpoint_url,
             )
             client.meta.events.register("before-send.dynamodb", intercept)
             try:
-                client.list_tables()
+                client.describe_table(TableName=str(arn or "any"))
             except _Intercepted as intercepted:
                 request = intercepted.args[0]
         if urlsplit(request.url).username or urlsplit(request.url).scheme not in ("http", "https"):
@@ -131,6 +135,7 @@ class Account:
             proxy=proxy if not proxy or "://" in proxy else f"http://{proxy}",
             ca_bundle=bundle or get_cert_path(True),
             resolved=Connection(),
+            table_region=arn.region if arn else None,
         )
         resolved = Connection(
             profile=self.connection.profile

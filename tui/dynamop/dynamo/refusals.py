@@ -6,6 +6,7 @@ from typing import Any
 
 import orjson
 
+from dynamop.dynamo.signing import Signer
 from dynamop.model.errors import DynamopError, NotConnected
 from dynamop.model.values import Item
 
@@ -28,6 +29,10 @@ class NoSuchTable(DynamopError):
     pass
 
 
+class NoSuchGlobalTable(DynamopError):
+    pass
+
+
 class ConditionFailed(Exception):
     """`current` is the item as it now is."""
 
@@ -42,6 +47,8 @@ class Attempts:
 
     most_lost: float = math.inf  # It gives up after this many attempts with an unknown outcome.
     may_have_applied: bool = False
+    signer: Signer | None = None  # That of the last attempt.
+    keeps_signer: bool = False  # The call is about those very credentials, so they are not renewed.
 
 
 class Refusal:
@@ -71,6 +78,8 @@ class Refusal:
                 f"{where} has no table with that name",
                 "Check the spelling, or choose another region or profile",
             )
+        if self.code == "GlobalTableNotFoundException":
+            return NoSuchGlobalTable(f"Cannot describe {table}", "it is not a global table", "Check its name")
         if self.code.startswith("AccessDenied"):
             by_name = ", or open a table by its name" if operation == "ListTables" else ""
             return Denied(

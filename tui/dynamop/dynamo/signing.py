@@ -24,7 +24,7 @@ class Keys(NamedTuple):
 class Signer:
     def __init__(self, keys: Keys, url: str, region: str) -> None:
         parts = urlsplit(url)
-        self._keys, self._region = keys, region
+        self._keys, self._region, self.access_key = keys, region, keys.access_key
         self._path = quote(parts.path or "/", safe="/~")
         self._host = parts.netloc.lower().removesuffix(":443" if parts.scheme == "https" else ":80")
         self._second = 0

@@ -1,6 +1,8 @@
 """One table's calls, paced and metered. Items stay the bytes that DynamoDB sent."""
 
+import base64
 import math
+import secrets
 from collections.abc import Callable, Hashable, Iterable, Sequence
 from typing import TYPE_CHECKING, Any, TypeVar
 
@@ -8,8 +10,9 @@ import msgspec
 import orjson
 from msgspec import Raw, Struct
 
+from dynamop.dynamo.identity_check import IdentityCheck
 from dynamop.dynamo.pacing import Pacer
-from dynamop.dynamo.refusals import Attempts, ConditionFailed
+from dynamop.dynamo.refusals import Attempts, ConditionFailed, Denied, Invalid
 from dynamop.model.changes import Change
 from dynamop.model.errors import DynamopError
 from dynamop.model.keys import Key, KeyReader, encode_key, partition_of
@@ -79,6 +82,7 @@ class Table:
         writes = min(index.capacity.write for index in (schema.primary, *schema.indexes))
         self.pacer = Pacer(Capacity(schema.primary.capacity.read, writes))
         self.json_name = orjson.dumps(self.name)
+        self._identity_check = IdentityCheck(self)
         self._units_per_write = 1.0
         self._units_per_page = 128.0
 
@@ -86,6 +90,48 @@ class Table:
     def mean_item_bytes(self) -> float:
         primary = self.schema.primary
         return primary.size_bytes / primary.item_count if primary.item_count and primary.size_bytes else 1000
+
+    async def send(
+        self,
+        operation: str,
+        body: bytes,
+        decode: Callable[[bytes], R],
+        attempts: Attempts | None = None,
+        usage: Usage | None = None,
+    ) -> R:
+        """One call, unpaced, and only with credentials that lead to this very table."""
+        check = self._identity_check
+        return await self.transport.call(
+            operation,
+            body,
+            decode,
+            self.name,
+            usage,
+            attempts,
+            check.bare_name if operation == "BatchExecuteStatement" else check.given_name,
+        )
+
+    def random_key(self) -> Item:
+        """A valid key that no item has."""
+        number = str(secrets.randbits(120))
+        texts = {"S": number, "N": number, "B": base64.b64encode(number.encode()).decode()}
+        return {part.name: {part.type: texts[part.type]} for part in self.schema.primary.keys}
+
+    async def _check_usable(self, refusal: Invalid) -> None:
+        """A disabled KMS key gets the same error code as a bad item, but fails a valid request too."""
+        key = self.schema.kms_key
+        if not (key and key in refusal.cause):
+            request = {"RequestItems": {self.name: {"Keys": [self.random_key()]}}}
+            try:
+                await self.send("BatchGetItem", orjson.dumps(request), _got)
+            except Invalid:
+                pass
+            except Denied:
+                return
+            else:
+                return
+        next_step = f"Check that its KMS key {key} is enabled" if key else "Check the table and its KMS key"
+        raise DynamopError(f"Cannot use {self.name}", refusal.cause, next_step) from refusal
 
     async def _call(
         self,
@@ -102,7 +148,10 @@ class Table:
             await allowance.take(estimate)
         units = sum(estimate.values())
         try:
-            reply = await self.transport.call(operation, body, decode, self.name, self.usage, attempts)
+            reply = await self.send(operation, body, decode, attempts, self.usage)
+        except Invalid as error:
+            await self._check_usable(error)
+            raise
         except ConditionFailed:
             self.usage.write_units += units  # A failed condition is charged too.
             raise

@@ -4,7 +4,7 @@ import asyncio
 import os
 import random
 import time
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable
 from http import HTTPStatus
 from typing import TypeVar
 
@@ -16,10 +16,17 @@ from dynamop.dynamo.http import Http, NoReply
 from dynamop.dynamo.refusals import CONFLICTS, EXPIRIES, Attempts, Refusal
 from dynamop.dynamo.signing import Signer
 from dynamop.model.errors import DynamopError, NotConnected, UsageError
+from dynamop.model.identity import TableIdentity
 from dynamop.model.usage import Usage
 
 Reply = TypeVar("Reply")
-_LOOK_UPS = {"ListTables", "DescribeTable", "DescribeTimeToLive"}
+_LOOK_UPS = {
+    "ListTables",
+    "DescribeTable",
+    "DescribeTimeToLive",
+    "DescribeGlobalTable",
+    "DescribeContinuousBackups",
+}
 _READS = _LOOK_UPS | {"Scan", "Query", "GetItem", "BatchGetItem"}
 _KEYS_CHECKED_EVERY = 30  # Seconds. botocore renews keys some minutes before they expire.
 _SIGN_IN_PAUSE = 2
@@ -43,7 +50,9 @@ class Transport:
         """`patience` is how many seconds a call may go on failing before it gives up."""
         self.account, self.endpoint, self.read_only, self.patience = account, endpoint, read_only, patience
         self.gate = Gate()
-        self.where = endpoint.resolved.endpoint_url or str(endpoint.resolved.region)
+        self.where = endpoint.resolved.endpoint_url or endpoint.table_region or str(endpoint.resolved.region)
+        # The table that a name last led to, by access key and name.
+        self.described: dict[tuple[str, str], TableIdentity] = {}
         self._signer: Signer | None = None
         self._signer_made = 0.0
         self._renewing = asyncio.Lock()
@@ -72,15 +81,23 @@ class Transport:
         table: str | None = None,
         usage: Usage | None = None,
         attempts: Attempts | None = None,
+        check: Callable[[Signer], Awaitable[None]] | None = None,
     ) -> Reply:
-        """`decode` must refuse a body that lacks what the operation always returns."""
+        """`decode` must refuse a body that lacks what the operation always returns.
+
+        `check` sees the credentials of each attempt before it is sent, and may raise.
+        """
         if operation not in _READS:
             self.check_writable()
         usage, attempts = usage or Usage(), attempts or Attempts()
         silence = min(self._silence, 4) if operation in _LOOK_UPS else self._silence
         failing_since, attempt, lost, renewed = 0.0, 0, 0, False
         while True:
-            signer = await self._current_signer()
+            signer = attempts.signer = (
+                attempts.keeps_signer and attempts.signer
+            ) or await self._current_signer()
+            if check:
+                await check(signer)
             patience = min(self.patience, 6) if operation in _LOOK_UPS else self.patience
             await self.gate.enter()
             began = time.monotonic()
@@ -112,7 +129,7 @@ class Transport:
                 usage.retried += 1
                 lost += 1
             elif refusal.code in EXPIRIES:
-                if renewed:
+                if renewed or attempts.keeps_signer:
                     raise self.account.expired()
                 renewed = True
                 await self._current_signer(refused=signer)

@@ -7,6 +7,7 @@ import msgspec
 from msgspec import Raw, Struct
 
 from dynamop.model.keys import Key
+from dynamop.model.replication import without_replication
 from dynamop.model.values import same_value, split_attributes
 
 Attributes = Mapping[str, Raw]
@@ -43,7 +44,11 @@ class Left(NamedTuple):
 def same_bytes(a: bytes | None, b: bytes | None) -> bool:
     if a == b or a is None or b is None:
         return a == b
-    first, second = split_attributes(a), split_attributes(b)
+    # DynamoDB rewrites its replication attributes after every write, which changes nothing of ours.
+    first, second = (
+        split_attributes(without_replication(a) or a),
+        split_attributes(without_replication(b) or b),
+    )
     return first.keys() == second.keys() and all(
         value == second[name] or _same_raw(value, second[name]) for name, value in first.items()
     )

@@ -3,6 +3,7 @@
 from msgspec import Struct
 
 from dynamop.model.errors import BadItem, UsageError
+from dynamop.model.identity import TableIdentity, bare_name, parse_arn
 from dynamop.model.text import did_you_mean
 from dynamop.model.values import Item, Value, checked_scalar, type_of, value_size
 
@@ -77,7 +78,7 @@ class Index(Struct, frozen=True):
 
 
 class Schema(Struct, frozen=True):
-    name: str
+    name: str  # As it was opened, so its ARN if that was given. Calls must use this.
     arn: str
     identity: str  # Differs when a table of the same name is another one, or was made again.
     status: str
@@ -88,6 +89,29 @@ class Schema(Struct, frozen=True):
     replicas: tuple[str, ...] = ()
     created: float = 0
     deletion_protection: bool = False
+    replica_arns: tuple[str, ...] = ()
+    may_have_replicas: bool = False  # It could be a global table of the 2017 version, and AWS did not say.
+    kms_key: str | None = None
+
+    @property
+    def bare_name(self) -> str:
+        return bare_name(self.name)
+
+    @property
+    def full_identity(self) -> TableIdentity:
+        return TableIdentity(parse_arn(self.arn), self.identity)
+
+    def shares_items_with(self, other: "Schema") -> bool:
+        """Whether the two are one table or replicas of one global table, or cannot be shown not to be."""
+        if self.arn in other.replica_arns or other.arn in self.replica_arns:
+            return True
+        ours, theirs = parse_arn(self.arn), parse_arn(other.arn)
+        if not (ours and theirs):
+            return False
+        if ours.region == theirs.region:
+            return self.full_identity == other.full_identity
+        is_namesake = ours._replace(region=theirs.region) == theirs
+        return is_namesake and self.may_have_replicas and other.may_have_replicas
 
     @property
     def key_names(self) -> tuple[str, ...]:

@@ -9,7 +9,8 @@ _DOLLARS_PER_READ_UNIT = 0.125e-6
 _DOLLARS_PER_WRITE_UNIT = 0.625e-6
 
 CarrierName = Literal["statements", "single", "batches"]
-SingleCause = Literal["denied", "endpoint"]  # IAM denies statements, or the endpoint does not honour them.
+# IAM denies statements, the endpoint does not honour them, or the table is in another account.
+SingleCause = Literal["denied", "endpoint", "account"]
 
 
 class Usage(Struct):

@@ -6,7 +6,7 @@ from msgspec import Raw, Struct
 
 from dynamop.dynamo.refusals import Attempts
 from dynamop.dynamo.table import MeteredReply, Table, reply_decoder
-from dynamop.dynamo.writing.carrier import Reply, Unprocessed
+from dynamop.dynamo.writing.carrier import Reply, Unprocessed, send_stripped, stripped
 from dynamop.model.changes import Change
 from dynamop.model.keys import encode_key
 
@@ -36,6 +36,8 @@ class Batches:
             for key, change in zip(keys, changes, strict=True)
         ]
         fields = b'"RequestItems":{%b:[%b]}' % (table.json_name, b",".join(requests))
+        if clean := stripped(changes, fields):
+            return await send_stripped(self, clean, attempts)
         reply = await table.write("BatchWriteItem", fields, _decode, changes, attempts)
         left = {
             table.keys.read(bytes(request.Item or request.Key))

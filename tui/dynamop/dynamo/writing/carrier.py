@@ -4,7 +4,8 @@ from collections.abc import Sequence
 from typing import NamedTuple, Protocol
 
 from dynamop.dynamo.refusals import Attempts
-from dynamop.model.changes import Change, Scope
+from dynamop.model.changes import Change, Scope, same_bytes
+from dynamop.model.replication import REPLICATION_MARK, without_replication
 
 
 class Surprised(NamedTuple):
@@ -41,6 +42,24 @@ Reply = Surprised | Failed | Unprocessed | Unfit
 class Carrier(Protocol):
     async def send(self, changes: Sequence[Change], attempts: Attempts) -> dict[int, Reply]:
         """By position, a reply for each change but those made exactly as asked. Raises Invalid or Denied."""
+
+
+def stripped(changes: Sequence[Change], request: bytes) -> list[Change] | None:
+    """The changes without `aws:rep:*` attributes, which only DynamoDB may write; None if there are none."""
+    if REPLICATION_MARK not in request:
+        return None
+    clean = [Change(it.key, without_replication(it.old), without_replication(it.new)) for it in changes]
+    is_same = all(a.old is b.old and a.new is b.new for a, b in zip(clean, changes, strict=True))
+    return None if is_same else clean
+
+
+async def send_stripped(carrier: Carrier, changes: list[Change], attempts: Attempts) -> dict[int, Reply]:
+    """A change that has nothing left to write is refused."""
+    is_empty = [same_bytes(change.old, change.new) for change in changes]
+    if not any(is_empty):
+        return await carrier.send(changes, attempts)
+    refused = Unfit("only DynamoDB may write aws:rep: attributes", is_final=True)
+    return {at: refused if empty else Unprocessed() for at, empty in enumerate(is_empty)}
 
 
 def tested_names(

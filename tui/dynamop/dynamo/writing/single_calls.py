@@ -9,7 +9,7 @@ from msgspec import Raw
 
 from dynamop.dynamo.refusals import Attempts, ConditionFailed
 from dynamop.dynamo.table import MeteredReply, Table, reply_decoder
-from dynamop.dynamo.writing.carrier import Failed, Reply, Surprised, tested_names
+from dynamop.dynamo.writing.carrier import Failed, Reply, Surprised, send_stripped, stripped, tested_names
 from dynamop.model.changes import Attributes, Change, Scope, differing, patched, same_bytes
 from dynamop.model.errors import UsageError
 from dynamop.model.filters.expression import Expressions
@@ -88,6 +88,8 @@ class SingleCalls:
             b'"Item":%b' % (change.new or b"") if operation == "PutItem" else b'"Key":%b' % encode_key(key)
         )
         fields = b",".join([subject, template.fields(old=old, new=new), _RETURNING])
+        if clean := stripped(changes, fields):
+            return await send_stripped(self, clean, attempts)
         try:
             reply = await self._table.write(operation, fields, _decode, changes, attempts)
         except ConditionFailed as failure:

@@ -1,6 +1,5 @@
 """Changes as PartiQL statements: 25 to a request, each with its own condition and result."""
 
-import base64
 import secrets
 from collections.abc import Callable, Sequence
 from contextlib import suppress
@@ -12,9 +11,19 @@ import orjson
 from msgspec import Raw, Struct
 from msgspec.structs import astuple
 
+from dynamop.dynamo.metadata import is_in_own_account
 from dynamop.dynamo.refusals import Attempts, Denied, NoSuchTable
 from dynamop.dynamo.table import MeteredReply, Table, reply_decoder
-from dynamop.dynamo.writing.carrier import Failed, Reply, Surprised, Unfit, Unprocessed, tested_names
+from dynamop.dynamo.writing.carrier import (
+    Failed,
+    Reply,
+    Surprised,
+    Unfit,
+    Unprocessed,
+    send_stripped,
+    stripped,
+    tested_names,
+)
 from dynamop.model.changes import Change, Scope, differing, patched, same_bytes
 from dynamop.model.errors import DynamopError
 from dynamop.model.usage import SingleCause
@@ -92,13 +101,13 @@ class Statements:
 
     def _new_insert(self, names: tuple[str, ...]) -> _Template | None:
         pairs = ",".join(_quoted(name, "'") + ":?" for name in names)
-        return _template(f"INSERT INTO {_quoted(self._table.name)} VALUE {{{pairs}}}", names, ())
+        return _template(f"INSERT INTO {_quoted(self._table.schema.bare_name)} VALUE {{{pairs}}}", names, ())
 
     def _new_alter(
         self, old: tuple[str, ...], to_set: tuple[str, ...] = (), to_remove: tuple[str, ...] = ()
     ) -> _Template | None:
         """An UPDATE or, with nothing to set or remove, a DELETE."""
-        table, key_names = _quoted(self._table.name), self._table.schema.key_names
+        table, key_names = _quoted(self._table.schema.bare_name), self._table.schema.key_names
         tested = [*key_names, *tested_names(self._scope, key_names, old, to_set + to_remove, _MOST_TESTED)]
         is_all = set(tested).issuperset(old)
         tested = list(dict.fromkeys((*old, *tested))) if is_all else tested
@@ -165,6 +174,8 @@ class Statements:
             return reply
 
         fields = b'"Statements":[%b]' % b",".join(statements)  # type: ignore[arg-type]
+        if clean := stripped(changes, fields):
+            return await send_stripped(self, clean, attempts)
         batch = await self._table.write(_OPERATION, fields, decode, changes, attempts)
         replies: dict[int, Reply] = {}
         for at, (change, response) in enumerate(zip(changes, batch.Responses, strict=True)):
@@ -198,18 +209,17 @@ class Statements:
     async def obstacle(self) -> SingleCause | None:
         """Why statements cannot be used here. The test is of a random key, and so changes nothing."""
         table, number = self._table, str(secrets.randbits(120))
+        if not await is_in_own_account(table.transport, table.schema):  # A statement cannot name an ARN.
+            return "account"
         if table.transport.endpoint.at_aws:
             return None
-        texts = {"S": number, "N": number, "B": base64.b64encode(number.encode()).decode()}
-        key = {part.name: {part.type: texts[part.type]} for part in table.schema.primary.keys}
+        key = table.random_key()
         change = Change(None, orjson.dumps(key | {f"a{number}": {"N": number}}), orjson.dumps(key))
         body = b'{"Statements":[%b]}' % (self._statement(change) or b"")
         with suppress(DynamopError):
             for _ in range(_PROBE_TRIES):
                 try:
-                    reply = await table.transport.call(
-                        _OPERATION, body, _decode, table.name, attempts=Attempts(most_lost=_PROBE_TRIES)
-                    )
+                    reply = await table.send(_OPERATION, body, _decode, Attempts(most_lost=_PROBE_TRIES))
                 except Denied:
                     return "denied"
                 codes = [response.Error and response.Error.Code for response in reply.Responses]

@@ -16,6 +16,7 @@ from dynamop.engine.storage.settings import Profile, home, load_settings, read_o
 from dynamop.engine.storage.store import JobStore
 from dynamop.model.connection import Connection
 from dynamop.model.errors import DynamopError, UsageError
+from dynamop.model.identity import TableArn, parse_arn
 from dynamop.model.text import did_you_mean
 
 if TYPE_CHECKING:
@@ -40,7 +41,7 @@ class Workspace:
         self.settings = load_settings(self.home)
         self.jobs = JobStore(self.home / "jobs")
         self._ask_for_code, self._patience, self._session = ask_for_code, patience, session
-        self._transports: dict[Connection, Transport] = {}
+        self._transports: dict[tuple[Connection, TableArn | None], Transport] = {}
         self._connecting = asyncio.Lock()
         # macOS allows 256 open files by default, fewer than the connections that a slow link needs.
         soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
@@ -60,26 +61,28 @@ class Workspace:
     def is_read_only(self, connection: Connection) -> bool:
         return connection.read_only or read_only_by_environment() or self.profile(connection).read_only
 
-    async def connect(self, connection: Connection) -> "Transport":
+    async def connect(self, connection: Connection, table: str = "") -> "Transport":
+        """If `table` is an ARN, its region is the one connected to."""
         check_no_empty_values(connection)
+        key = connection, parse_arn(table)
         async with self._connecting:
-            if connection not in self._transports:
-                self._transports[connection] = await self._open(connection)
-        return self._transports[connection]
+            if key not in self._transports:
+                self._transports[key] = await self._open(*key)
+        return self._transports[key]
 
-    async def _open(self, connection: Connection) -> "Transport":
+    async def _open(self, connection: Connection, arn: TableArn | None) -> "Transport":
         def resolve() -> Any:
             # botocore takes long to load, and the screen should be drawn meanwhile.
             from dynamop.dynamo import credentials, transport
 
             self._check_spelling(connection.profile_in_use, credentials.profile_names)
             account = credentials.Account(connection, self._ask_for_code, self._session)
-            return transport.Transport, account, account.endpoint()
+            return transport.Transport, account, account.endpoint(arn)
 
         kind, account, endpoint = await asyncio.to_thread(resolve)
         opened: Transport = kind(account, endpoint, self.is_read_only(connection), self._patience)
         # A job's stored connection names what the environment chose, and is the same one.
-        self._transports.setdefault(replace(endpoint.resolved, read_only=connection.read_only), opened)
+        self._transports.setdefault((replace(endpoint.resolved, read_only=connection.read_only), arn), opened)
         return opened
 
     def _check_spelling(self, profile: str, real_names: Callable[[], list[str]]) -> None:
@@ -103,14 +106,16 @@ class Workspace:
 
     async def table(self, connection: Connection, name: str) -> "Table":
         check_no_empty_values(CountSpec(table=name))
-        transport = await self.connect(connection)
-        from dynamop.dynamo.metadata import describe_table
+        transport = await self.connect(connection, name)
+        from dynamop.dynamo.metadata import describe_table, with_2017_replicas
         from dynamop.dynamo.refusals import NoSuchTable
         from dynamop.dynamo.table import Table
 
         try:
-            return Table(transport, await describe_table(transport, name))
+            schema = await describe_table(transport, name)
         except NoSuchTable as error:
-            with contextlib.suppress(DynamopError):
-                error.next_step = did_you_mean(name, await self.table_names(connection), error.next_step)
+            if not name.startswith("arn:"):  # Or it would suggest a namesake in the caller's own account.
+                with contextlib.suppress(DynamopError):
+                    error.next_step = did_you_mean(name, await self.table_names(connection), error.next_step)
             raise
+        return Table(transport, await with_2017_replicas(transport, schema))

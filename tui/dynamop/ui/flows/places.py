@@ -19,7 +19,9 @@ async def find_table(app: DynamopApp) -> None:
     with contextlib.suppress(TimeoutError):
         await asyncio.wait_for(app.main.has_listed.wait(), 1)
     options = [Option(name, name) for name in app.main.tables.names]
-    picker = Picker("Open a table", options, typed=lambda name: Option(name, name, "open by this name"))
+    picker = Picker(
+        "Open a table", options, typed=lambda name: Option(name, name, "open by this name or ARN")
+    )
     if name := await app.ask(picker):
         app.main.action_go("items")
         app.main.open_table(name)

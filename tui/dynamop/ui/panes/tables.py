@@ -8,6 +8,7 @@ from textual import work
 from textual.geometry import Size
 
 from dynamop.model.errors import DynamopError
+from dynamop.model.identity import parse_arn
 from dynamop.model.text import compact
 from dynamop.ui.actions import bindings
 from dynamop.ui.look import both_ends, line, look
@@ -53,7 +54,8 @@ class TablesPane(Rows):
         name, styles = self.names[row], look(self)
         size = self._sizes.get(name, "")
         room = width - len(size) - bool(size)
-        text = line(both_ends(name, room), styles.heading if name == self.opened else "")
+        label = f"{arn.name} ({arn.account}, {arn.region})" if (arn := parse_arn(name)) else name
+        text = line(both_ends(label, room), styles.heading if name == self.opened else "")
         text.truncate(room, overflow="ellipsis", pad=True)
         return Text.assemble(text, (f" {size}" if size else "", styles.quiet))
 

@@ -1,0 +1,17 @@
+"""The `aws:rep:*` attributes, which global tables of the 2017 version keep in each item for themselves."""
+
+import msgspec
+
+from dynamop.model.values import split_attributes
+
+_PREFIX = "aws:rep:"
+REPLICATION_MARK = _PREFIX.encode()  # An item or a request without these bytes has no such attribute.
+
+
+def without_replication(item: bytes | None) -> bytes | None:
+    """The very same object, if it has no such attribute."""
+    if item is None or REPLICATION_MARK not in item:
+        return item
+    attributes = split_attributes(item)
+    kept = {name: value for name, value in attributes.items() if not name.startswith(_PREFIX)}
+    return item if len(kept) == len(attributes) else msgspec.json.encode(kept)
