@@ -46,7 +46,7 @@ async def open_ends(plan: Plan, spec: TransferSpec, consistent: bool) -> Ends:
             plan.pipeline.steps.append(
                 WithoutOwnWrites(source, lambda story, _: OURS if story.ours[-1] else None)
             )
-    elif _are_replicas(source, target):
+    elif source.schema.shares_items_with(target.schema):
         raise UsageError(problem, "the two are replicas of one global table", "Name another table with --to")
     if reading and not (plan.folder or plan.cursor):
         await _check_items_have_keys(plan, spec, reading, target)
@@ -81,12 +81,6 @@ async def _check_items_have_keys(plan: Plan, spec: TransferSpec, reading: TableS
             f"none of the first {plural(len(causes))} fits its key, {key}{causes[0]}",
             "Make the key with --rename or --set, or select the items that have it with --filter",
         )
-
-
-def _are_replicas(source: Table, target: Table) -> bool:
-    is_same_account = source.schema.arn.split(":")[4:] == target.schema.arn.split(":")[4:]  # And the name.
-    region = target.transport.endpoint.resolved.region
-    return is_same_account and region in source.schema.replicas
 
 
 async def prepare(plan: Plan, spec: CopySpec) -> None:

@@ -10,6 +10,8 @@ _CARRIERS: dict[tuple[str | None, str | None], str] = {
     ("statements", None): "25 items to a request, each on condition",
     ("batches", None): "25 items to a request, with no conditions",
     ("single", "endpoint"): "one item to a request, as this endpoint does not take PartiQL batches",
+    ("single", "account"): "one item to a request, as the table is in another account. For 25 to a request, "
+    "sign in to that account",
     ("single", "denied"): "one item to a request, as PartiQL is denied. For 25 to a request, allow "
     "dynamodb:PartiQLInsert, PartiQLUpdate and PartiQLDelete",
 }

@@ -146,7 +146,7 @@ class Reading:
         end, address = inlet.spec, inlet.address
         increment = self._increment if number == 0 else None
         if inlet.table:
-            inlet.name = inlet.stem = inlet.table.name
+            inlet.name, inlet.stem = inlet.table.name, inlet.table.schema.bare_name
             check_flags(end, inlet.name, "query", "table", "reading")
             selection = increment.narrowed(end.selection) if increment else end.selection
             scan = read_table(part, inlet.table, selection, consistent=bool(increment))

@@ -33,7 +33,7 @@ async def export(app: DynamopApp) -> None:
         "output format steps",
         f"{RUNNING} columns",
         needs=_NEEDS_OUTPUT,
-        filled={"output": unused_name(app.main.table.name, ".jsonl")},
+        filled={"output": unused_name(app.main.table.schema.bare_name, ".jsonl")},
         loaded=scope.loaded,
     )
 
@@ -105,5 +105,5 @@ async def diff(app: DynamopApp) -> None:
         "b output",
         f"{TARGET_FLAGS} key type {_READING} rate",
         needs={"b": "Name what to compare it with.", "output": "Name a file for the differences."},
-        filled={"output": unused_name(f"{name}-diff", ".jsonl")},
+        filled={"output": unused_name(f"{app.main.table.schema.bare_name}-diff", ".jsonl")},
     )
