@@ -13,12 +13,22 @@ from tests.support.tables import typed
 
 
 @contextmanager
-def s3_server():
+def s3_server(refuse=None):
+    """`refuse` gets each request, and may return the status and error code to answer with."""
     from moto.moto_server.werkzeug_app import create_backend_app
     from werkzeug.serving import make_server
+    from werkzeug.wrappers import Request, Response
 
     logging.getLogger("werkzeug").setLevel(logging.ERROR)
-    server = make_server("127.0.0.1", 0, create_backend_app("s3"), threaded=True)
+    s3 = create_backend_app("s3")
+
+    def guarded(environ, start):
+        if not (refuse and (refusal := refuse(request := Request(environ)))):
+            return s3(environ, start)
+        request.get_data()
+        return Response(f"<Error><Code>{refusal[1]}</Code></Error>", refusal[0])(environ, start)
+
+    server = make_server("127.0.0.1", 0, guarded, threaded=True)
     threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
     try:
         yield f"http://127.0.0.1:{server.server_port}"

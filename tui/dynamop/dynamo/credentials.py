@@ -4,31 +4,43 @@ Everything here may block, on a file, the network or a person, so the transport 
 """
 
 import os
+import re
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
+from functools import cache
 from typing import Any
 from urllib.parse import urlsplit
 
 import botocore.session
 from botocore import exceptions
 from botocore.httpsession import get_cert_path
+from botocore.loaders import Loader
 from botocore.utils import JSONFileCache, get_environ_proxies
 from msgspec import Struct
 from msgspec.structs import replace
 
 from dynamop.dynamo.signing import Keys
-from dynamop.model.connection import Connection
+from dynamop.model.connection import PROFILE_VARIABLES, Connection
 from dynamop.model.errors import DynamopError, NotConnected, UsageError
 from dynamop.model.identity import TableArn
 
 AskForCode = Callable[[str], str]  # Shows a prompt, and returns an MFA code.
-_AWS_DOMAINS = (
-    ".amazonaws.com",
-    ".amazonaws.com.cn",
-    ".amazonaws.eu",
-    ".api.aws",
-    ".amazonwebservices.com.cn",
-)
+
+
+@cache
+def _aws_domains() -> tuple[str, ...]:
+    partitions = Loader().load_data("partitions")["partitions"]
+    return tuple(
+        f".{it['outputs'][kind]}" for it in partitions for kind in ("dnsSuffix", "dualStackDnsSuffix")
+    )
+
+
+def _proxy_url(text: str) -> str:
+    """With the scheme and port that botocore would assume. libcurl's default port is 1080."""
+    parts = urlsplit(text if "://" in text else f"http://{text.removeprefix('//')}")
+    port = {"http": ":80", "https": ":443"}.get(parts.scheme, "")
+    has_port = re.search(r":[0-9]+$", parts.netloc)
+    return parts._replace(netloc=parts.netloc if has_port else parts.netloc.rstrip(":") + port).geturl()
 
 
 class Endpoint(Struct, frozen=True):
@@ -41,7 +53,7 @@ class Endpoint(Struct, frozen=True):
 
     @property
     def at_aws(self) -> bool:
-        return (urlsplit(self.url).hostname or "").endswith(_AWS_DOMAINS)
+        return (urlsplit(self.url).hostname or "").endswith(_aws_domains())
 
 
 class _Intercepted(Exception):
@@ -64,13 +76,17 @@ class Account:
     def session(self) -> Any:
         """botocore's, made on first use. boto3 itself takes longer to load, and only S3 needs it."""
         if self._session is None:
-            core = botocore.session.Session(profile=self.connection.profile)
+            # As a variable, since a profile that is passed in would win over keys in the environment.
+            variables = {
+                "profile": (None, [name for name in PROFILE_VARIABLES if os.environ.get(name)], None, None)
+            }
+            core = botocore.session.Session(variables, profile=self.connection.profile)
             if region := self.connection.region or os.environ.get("AWS_REGION"):
                 core.set_config_variable("region", region)
             providers = core.get_component("credential_provider")
-            cache = JSONFileCache(os.path.expanduser("~/.aws/cli/cache"))
+            sessions = JSONFileCache(os.path.expanduser("~/.aws/cli/cache"))
             for name in ("assume-role", "assume-role-with-web-identity"):
-                providers.get_provider(name).cache = cache
+                providers.get_provider(name).cache = sessions
             # botocore would ask on the terminal, over the screen or from a detached job.
             providers.get_provider("assume-role")._prompter = self._ask
             self._session = core
@@ -132,7 +148,7 @@ class Account:
         endpoint = Endpoint(
             url=request.url,
             signing_region=request.headers["Authorization"].decode().split(",")[0].split("/")[-3],
-            proxy=proxy if not proxy or "://" in proxy else f"http://{proxy}",
+            proxy=proxy and _proxy_url(proxy),
             ca_bundle=bundle or get_cert_path(True),
             resolved=Connection(),
             table_region=arn.region if arn else None,

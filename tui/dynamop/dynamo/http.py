@@ -14,6 +14,7 @@ from dynamop.dynamo.gate import MOST_REQUESTS
 from dynamop.model.errors import DynamopError
 
 _checksum = re.compile(rb"\nx-amz-crc32: *([0-9]+)", re.IGNORECASE).search
+_CONNECT_SECONDS = 15  # With the TLS handshake, which a proxy that inspects it may hold up.
 _LOST = "the connection was lost"
 _TLS_FAULTS = (pycurl.E_SSL_CONNECT_ERROR, pycurl.E_PEER_FAILED_VERIFICATION)
 
@@ -45,7 +46,7 @@ class _Handle:
             pycurl.CAINFO: os.fsencode(endpoint.ca_bundle),
             pycurl.PROXY_CAINFO: os.fsencode(endpoint.ca_bundle),
             pycurl.CAPATH: None,
-            pycurl.CONNECTTIMEOUT: 5,
+            pycurl.CONNECTTIMEOUT: _CONNECT_SECONDS,
             pycurl.DNS_CACHE_TIMEOUT: 10,
             pycurl.BUFFERSIZE: 1 << 19,
             pycurl.HEADERFUNCTION: self.headers.append,
@@ -65,7 +66,9 @@ class _Handle:
 
         def look() -> None:
             now = self.curl.getinfo(pycurl.SIZE_UPLOAD_T) + self.curl.getinfo(pycurl.SIZE_DOWNLOAD_T)
-            if now != moved:
+            if not self.sends:  # It is still connecting, which libcurl limits.
+                self.watch(reply, silence, -1)
+            elif now != moved:
                 self.watch(reply, silence, now)
             elif not reply.done():
                 reply.set_exception(pycurl.error(pycurl.E_OPERATION_TIMEDOUT))

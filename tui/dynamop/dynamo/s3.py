@@ -4,20 +4,23 @@ import fnmatch
 import io
 import os
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from functools import cached_property
-from typing import Any
+from typing import Any, TypeVar
 
 from boto3.s3.transfer import TransferConfig, create_transfer_manager
 from botocore.config import Config
-from botocore.exceptions import BotoCoreError, ClientError
+from botocore.exceptions import BotoCoreError, ClientError, RefreshWithMFAUnsupportedError
 
 from dynamop.dynamo.credentials import Account
 from dynamop.model.errors import DynamopError, UsageError
 
 _RANGE_BYTES = 8 << 20
 _ATTEMPTS = 5
+_EXPIRED = ("ExpiredToken", "TokenRefreshRequired", "400")  # A reply to HEAD has a status but no code.
+# With awscrt installed, boto3 might choose a client that skips botocore's endpoint, proxy and hooks.
+_TRANSFERS = TransferConfig(preferred_transfer_client="classic")
+T = TypeVar("T")
 _CAUSES = {
     "404": ("there is no such object", "Check the URL"),
     "NoSuchKey": ("there is no such object", "Check the URL"),
@@ -28,14 +31,17 @@ _CAUSES = {
 }
 
 
+def _code(error: Exception) -> str:
+    return str(error.response.get("Error", {}).get("Code")) if isinstance(error, ClientError) else ""
+
+
 @contextmanager
 def _explained(path: str) -> Iterator[None]:
     try:
         yield
     except (ClientError, BotoCoreError) as error:
-        code = error.response.get("Error", {}).get("Code") if isinstance(error, ClientError) else ""
         advice = "Check the URL, the profile and the network"
-        raise DynamopError(f"Cannot use {path}", *_CAUSES.get(code, (str(error), advice))) from error
+        raise DynamopError(f"Cannot use {path}", *_CAUSES.get(_code(error), (str(error), advice))) from error
 
 
 def _located(path: str) -> dict[str, str]:
@@ -48,8 +54,8 @@ def _located(path: str) -> dict[str, str]:
 class _Object(io.RawIOBase):
     """One version of an object, read in ranges, so that a slow job holds no connection open."""
 
-    def __init__(self, client: Any, path: str, size: int, tag: str) -> None:
-        self._client, self._path, self._size, self._tag = client, path, size, tag
+    def __init__(self, call: Callable[..., Any], path: str, size: int, tag: str) -> None:
+        self._call, self._path, self._size, self._tag = call, path, size, tag
         self._at = self._held_at = 0
         self._held = b""
 
@@ -80,7 +86,7 @@ class _Object(io.RawIOBase):
     def _fetch(self, attempts: int = _ATTEMPTS) -> bytes:
         wanted = f"bytes={self._at}-{min(self._at + _RANGE_BYTES, self._size) - 1}"
         with _explained(self._path):
-            body = self._client.get_object(**_located(self._path), Range=wanted, IfMatch=self._tag)["Body"]
+            body = self._call("get_object", **_located(self._path), Range=wanted, IfMatch=self._tag)["Body"]
             try:
                 return bytes(body.read())
             except BotoCoreError:  # botocore retries a request, but not a body that breaks off.
@@ -92,28 +98,82 @@ class _Object(io.RawIOBase):
 class S3:
     def __init__(self, account: Account) -> None:
         self._account = account
+        self._made: tuple[Any, Any] = None, None  # A session, and the client made from it.
+        self._presumed_missing: set[tuple[str, str]] = set()
 
-    @cached_property
     def _client(self) -> Any:
         """The connection's endpoint is DynamoDB's. S3's comes from the AWS CLI's variables and files."""
-        self._account.keys()  # Says how to sign in, if that is needed.
-        config = Config(retries={"mode": "standard", "total_max_attempts": _ATTEMPTS})
-        return self._account.session().create_client("s3", self._account.connection.region, config=config)
+        if (session := self._account.session()) is not self._made[0]:  # Renewing may replace the session.
+            self._account.keys()  # Says how to sign in, if that is needed.
+            config = Config(retries={"mode": "standard", "total_max_attempts": _ATTEMPTS})
+            client = session.create_client("s3", self._account.connection.region, config=config)
+            for operation in ("PutObject", "CopyObject", "CompleteMultipartUpload"):
+                client.meta.events.register(f"before-parameter-build.s3.{operation}", self._protect_unseen)
+            self._made = session, client
+        return self._made[1]
+
+    def _protect_unseen(self, params: dict[str, Any], **_: Any) -> None:
+        if (params["Bucket"], params["Key"]) in self._presumed_missing:
+            params["IfNoneMatch"] = "*"
+
+    def _signed_in(self, act: Callable[[Any], T]) -> T:
+        """Acts with a client, and once more with new credentials if those have expired."""
+        try:
+            return act(self._client())
+        except (ClientError, RefreshWithMFAUnsupportedError) as error:
+            if isinstance(error, ClientError) and _code(error) not in _EXPIRED:
+                raise
+        self._account.renewed_keys(were_refused=True)
+        return act(self._client())
+
+    def _call(self, operation: str, **request: Any) -> Any:
+        return self._signed_in(lambda client: getattr(client, operation)(**request))
+
+    def _transfer(self, kind: str, source: Any, path: str) -> None:
+        bucket, key = _located(path).values()
+
+        def transfer(client: Any) -> None:
+            with create_transfer_manager(client, _TRANSFERS) as transfers:
+                getattr(transfers, kind)(source, bucket, key).result()
+
+        with _explained(path):
+            try:
+                self._signed_in(transfer)
+            except ClientError as error:
+                if _code(error) == "PreconditionFailed" and (bucket, key) in self._presumed_missing:
+                    cause = "an object is there, which this profile may not read"
+                    raise DynamopError(f"Will not replace {path}", cause, "Allow s3:GetObject") from error
+                raise
+        self._presumed_missing.discard((bucket, key))
+
+    def _may_list(self, bucket: str, key: str) -> bool:
+        try:
+            self._call("list_objects_v2", Bucket=bucket, Prefix=key, MaxKeys=1)
+        except ClientError as error:
+            if _code(error) != "AccessDenied":
+                raise
+            return False
+        return True
 
     def open(self, path: str) -> tuple[io.BufferedReader, int, str]:
         with _explained(path):
-            head = self._client.head_object(**_located(path))
+            head = self._call("head_object", **_located(path))
         size, tag = head["ContentLength"], head["ETag"]
-        return io.BufferedReader(_Object(self._client, path, size, tag)), size, tag
+        return io.BufferedReader(_Object(self._call, path, size, tag)), size, tag
 
     def is_file(self, path: str) -> bool:
         if not _located(path)["Key"] or path.endswith("/"):
             return False
         with _explained(path):
             try:
-                self._client.head_object(**_located(path))
+                self._call("head_object", **_located(path))
             except ClientError as error:
-                if error.response["Error"]["Code"] in ("404", "NoSuchKey", "NoSuchBucket"):
+                if _code(error) in ("404", "NoSuchKey", "NoSuchBucket"):
+                    return False
+                # Without s3:ListBucket, S3 answers 403 for a missing key.
+                bucket, key = _located(path).values()
+                if _code(error) in ("403", "AccessDenied") and not self._may_list(bucket, key):
+                    self._presumed_missing.add((bucket, key))
                     return False
                 raise
         return True
@@ -123,9 +183,9 @@ class S3:
             raise UsageError(f"Cannot write {path}", "it names no object", "Write s3://BUCKET/KEY")
         with _explained(path):
             try:
-                self._client.head_bucket(Bucket=_located(path)["Bucket"])
+                self._call("head_bucket", Bucket=_located(path)["Bucket"])
             except ClientError as error:  # A profile may be allowed to write but not to list.
-                if error.response["Error"]["Code"] in ("404", "NoSuchBucket"):
+                if _code(error) in ("404", "NoSuchBucket"):
                     raise DynamopError(f"Cannot use {path}", *_CAUSES["NoSuchBucket"]) from error
 
     def find(self, path: str) -> list[str]:
@@ -139,20 +199,21 @@ class S3:
             is_as_deep = "**" in pattern or key.count("/") == pattern.count("/")
             return is_as_deep and fnmatch.fnmatchcase(key, pattern.replace("**/", "*"))
 
+        def listed(client: Any) -> list[str]:
+            pages = client.get_paginator("list_objects_v2").paginate(Bucket=bucket, Prefix=prefix)
+            return [entry["Key"] for page in pages for entry in page.get("Contents", ())]
+
         with _explained(path):
-            pages = self._client.get_paginator("list_objects_v2").paginate(Bucket=bucket, Prefix=prefix)
-            keys = [entry["Key"] for page in pages for entry in page.get("Contents", ())]
+            keys = self._signed_in(listed)
         return [f"s3://{bucket}/{key}" for key in keys if key[-1] != "/" and (is_folder or matches(key))]
 
     def put(self, draft: str, path: str) -> None:
-        with _explained(path), create_transfer_manager(self._client, TransferConfig()) as transfers:
-            transfers.upload(draft, *_located(path).values()).result()
+        self._transfer("upload", draft, path)
         os.unlink(draft)
 
     def keep(self, path: str, copy: str) -> None:
-        with _explained(copy), create_transfer_manager(self._client, TransferConfig()) as transfers:
-            transfers.copy(_located(path), *_located(copy).values()).result()
+        self._transfer("copy", _located(path), copy)
 
     def remove(self, path: str) -> None:
         with _explained(path):
-            self._client.delete_object(**_located(path))
+            self._call("delete_object", **_located(path))

@@ -4,6 +4,8 @@ import os
 
 from msgspec import Struct
 
+PROFILE_VARIABLES = ("AWS_PROFILE", "AWS_DEFAULT_PROFILE")  # The AWS CLI's order; botocore's is the reverse.
+
 
 class Connection(Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=True):
     profile: str | None = None
@@ -13,12 +15,7 @@ class Connection(Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=
 
     @property
     def profile_in_use(self) -> str:
-        return (
-            self.profile
-            or os.environ.get("AWS_DEFAULT_PROFILE")
-            or os.environ.get("AWS_PROFILE")
-            or "default"
-        )
+        return self.profile or next(filter(None, map(os.environ.get, PROFILE_VARIABLES)), "default")
 
     def but(self, overrides: "Connection | None") -> "Connection":
         """A stored connection, with what a user has named since."""

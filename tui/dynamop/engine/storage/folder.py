@@ -15,6 +15,7 @@ from msgspec import Struct
 from dynamop.engine.specs.kinds import AnySpec
 from dynamop.engine.storage.checkpoint import Checkpoint
 from dynamop.engine.storage.migration import fingerprint_backup, upgrade_checkpoint, upgrade_record
+from dynamop.files.io.durability import sync_to_disk
 from dynamop.model.connection import Connection
 from dynamop.model.errors import DynamopError, os_errors
 from dynamop.model.schema import KeyAttribute
@@ -80,7 +81,7 @@ def write_atomically(path: Path, data: bytes) -> None:
             with open(draft, "wb", opener=lambda name, flags: os.open(name, flags, 0o600)) as file:
                 file.write(data)
                 file.flush()
-                os.fsync(file.fileno())
+                sync_to_disk(file.fileno())
             draft.replace(path)
         finally:
             draft.unlink(missing_ok=True)

@@ -10,6 +10,7 @@ from collections.abc import Iterable, Sequence
 from functools import partial
 from pathlib import Path
 
+from dynamop.files.io.durability import sync_to_disk
 from dynamop.files.io.output import write_all
 from dynamop.model.changes import Change
 from dynamop.model.errors import os_errors
@@ -46,7 +47,7 @@ class Journal:
                 os.ftruncate(self._descriptor, self.size)
             for folder in (path.parent, path.parent.parent):  # So that a power cut leaves its name too.
                 descriptor = os.open(folder, os.O_RDONLY)
-                os.fsync(descriptor)
+                sync_to_disk(descriptor)
                 os.close(descriptor)
         self._synced = self.size
         self._waiting: list[bytes] = []
@@ -76,7 +77,7 @@ class Journal:
 
     def _make_durable(self, start: int, end: int) -> None:
         """A cluster's journal copies these bytes to its shared folder instead."""
-        os.fsync(self._descriptor)
+        sync_to_disk(self._descriptor)
 
     def close(self) -> None:
         os.close(self._descriptor)

@@ -11,6 +11,7 @@ from typing import BinaryIO
 
 from msgspec import Struct
 
+from dynamop.files.io.durability import sync_to_disk
 from dynamop.files.io.stores import STANDARD_STREAM, is_stream
 from dynamop.model.errors import DynamopError, os_errors
 from dynamop.model.text import visible_lines
@@ -138,7 +139,7 @@ class Output:
     def sync(self) -> None:
         if not self.is_stream and self._descriptor >= 0:
             with os_errors(self.problem):
-                os.fsync(self._descriptor)
+                sync_to_disk(self._descriptor)
 
     def close(self, complete: bool) -> None:
         try:
