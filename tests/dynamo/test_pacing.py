@@ -1,12 +1,14 @@
 """Pacing, on a clock that only sleeping moves."""
 
 import asyncio
+import json
 
 import pytest
 
 from dynamop.dynamo import pacing
 from dynamop.dynamo.gate import Gate
-from dynamop.dynamo.pacing import Bucket, Pacer
+from dynamop.dynamo.pacing import Bucket, KeyRange, Pacer
+from dynamop.dynamo.refusals import Refusal
 from dynamop.model.rate import parse_rate
 from dynamop.model.schema import Capacity
 
@@ -84,3 +86,28 @@ async def test_fewer_requests_fly_after_a_throttle_and_more_again_later():
         gate.answered(0.01)
 
     assert wide / 2 < narrow < gate.limit < wide
+
+
+async def test_a_throttled_range_slows_alone_and_then_recovers(clock):
+    writes = Pacer(Capacity(read=1, write=4000), parse_rate("50%"), clock).writes
+
+    async def seconds_for(key_range):
+        began = clock.now
+        for _ in range(40):
+            await writes.take({key_range: 25})
+        return clock.now - began
+
+    writes.slow([KeyRange(0)])
+    assert await seconds_for(KeyRange(0)) > 3 > 2.1 > await seconds_for(KeyRange(1))
+    clock.now += 10
+    assert await seconds_for(KeyRange(0)) < 2.1
+
+
+def test_the_widest_throttling_reason_is_the_one_told():
+    arn = "arn:aws:dynamodb:eu-west-1:111111111111:table/orders"
+    reasons = [
+        {"reason": "TableWriteKeyRangeThroughputExceeded", "resource": arn},
+        {"reason": "IndexWriteProvisionedThroughputExceeded", "resource": f"{arn}/index/byTeam"},
+    ]
+    refusal = Refusal(400, json.dumps({"ThrottlingReasons": reasons}).encode())
+    assert refusal.throttling_reason == ("the provisioned capacity of the index byTeam", False)

@@ -30,11 +30,12 @@ class Partitions:
 
         With `items`, the table pretends to hold those, and takes writes without the emulator.
         """
-        self._table, self.count, self._units, self._application = table, count, units, application
+        self._table, self.count, self._units = table, count, units
         self._names, self._is_pretended = table.stored.key_names, items is not None
         self.items = sorted(table.stored.scan() if items is None else items, key=self._place)
         self._places = list(map(self._place, self.items))
         self.writes, self.hot, self.throttled = [], set(), 0
+        self.used = [application] * count  # The units a second that an application takes of each.
         self._recent, self._lock = [deque() for _ in range(count)], threading.Lock()
 
     def _place(self, item):
@@ -67,6 +68,8 @@ class Partitions:
             return self._statements(call.request, forward)
         if call.operation == "BatchGetItem" and self._is_pretended:
             return 200, {"Responses": {}}
+        if call.operation == "Probe" and self._is_pretended:
+            return 200, {"Responses": [{"Error": {"Code": "ConditionalCheckFailed"}}]}
         if call.operation not in ("PutItem", "UpdateItem", "DeleteItem"):
             return forward(call.request)
         if not self._admits((call.request.get("Key") or call.request["Item"])[self._names[0]]["S"]):
@@ -85,7 +88,7 @@ class Partitions:
             recent = self._recent[number]
             while recent and recent[0] < now - 1:
                 recent.popleft()
-            if key in self.hot or (len(recent) + 1) * self._units > LIMIT - self._application:
+            if key in self.hot or (len(recent) + 1) * self._units > LIMIT - self.used[number]:
                 self.throttled += 1
                 return False
             recent.append(now)

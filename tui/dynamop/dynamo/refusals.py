@@ -1,8 +1,10 @@
 """What DynamoDB's error replies mean: retry, slow down, reject one item, or stop."""
 
 import math
+import re
+from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import orjson
 
@@ -15,6 +17,17 @@ EXPIRIES = {"ExpiredTokenException", "ExpiredToken"}
 CONFLICTS = {"TransactionConflictException", "ReplicatedWriteConflictException"}
 _INVALID = {"ValidationException", "SerializationException", "ItemCollectionSizeLimitExceededException"}
 _BAD_KEYS = {"UnrecognizedClientException", "InvalidSignatureException", "IncompleteSignatureException"}
+_LIMITS = {
+    "KeyRangeThroughput": "a hot key range",
+    "ProvisionedThroughput": "the provisioned capacity",
+    "AccountLimit": "the account's quota",
+    "MaxOnDemandThroughput": "the on-demand maximum",
+}
+
+
+class ThrottlingReason(NamedTuple):
+    words: str
+    is_hot_range: bool  # Of the table itself, so that the request's own keys are in it.
 
 
 class Invalid(DynamopError):
@@ -49,6 +62,7 @@ class Attempts:
     may_have_applied: bool = False
     signer: Signer | None = None  # That of the last attempt.
     keeps_signer: bool = False  # The call is about those very credentials, so they are not renewed.
+    slow_keys: Callable[[], None] | None = None  # Slows the request's keys, in place of all requests.
 
 
 class Refusal:
@@ -65,6 +79,17 @@ class Refusal:
     @property
     def is_throttle(self) -> bool:
         return self.code in THROTTLES or self.status == 429
+
+    @property
+    def throttling_reason(self) -> ThrottlingReason | None:
+        """A reason is a code such as IndexWriteKeyRangeThroughputExceeded. The widest limit comes first."""
+        reasons = []
+        for entry in self.reply.get("ThrottlingReasons") or self.reply.get("throttlingReasons") or ():
+            if code := re.fullmatch(r"(Table|Index)(?:Read|Write)(\w+)Exceeded", str(entry.get("reason"))):
+                owner = f"the {code[1].lower()} {str(entry.get('resource', '')).rpartition('/')[2]}".rstrip()
+                is_hot_range = code.groups() == ("Table", "KeyRangeThroughput")
+                reasons.append(ThrottlingReason(f"{_LIMITS.get(code[2], code[2])} of {owner}", is_hot_range))
+        return min(reasons, key=lambda reason: reason.is_hot_range, default=None)
 
     def error(self, operation: str, table: str | None, where: str) -> Exception:
         target = f" on {table}" if table else ""

@@ -3,7 +3,10 @@
 import base64
 import math
 import secrets
+import time
 from collections.abc import Callable, Hashable, Iterable, Sequence
+from contextlib import suppress
+from functools import partial
 from typing import TYPE_CHECKING, Any, TypeVar
 
 import msgspec
@@ -11,7 +14,8 @@ import orjson
 from msgspec import Raw, Struct
 
 from dynamop.dynamo.identity_check import IdentityCheck
-from dynamop.dynamo.pacing import Pacer
+from dynamop.dynamo.metadata import describe_table
+from dynamop.dynamo.pacing import KeyRange, Pacer
 from dynamop.dynamo.refusals import Attempts, ConditionFailed, Denied, Invalid
 from dynamop.model.changes import Change
 from dynamop.model.errors import DynamopError
@@ -26,6 +30,7 @@ if TYPE_CHECKING:  # It loads botocore, which a job without a table does not nee
 
 _BATCH_READS = 100
 _FRUITLESS_ROUNDS = 600  # Each waits up to a second.
+_CAPACITY_READ_EVERY = 20  # Seconds. Auto scaling changes it every few minutes at most.
 _METERED = b'"ReturnConsumedCapacity":"TOTAL"'
 
 
@@ -78,18 +83,43 @@ class Table:
         self.transport, self.schema, self.name = transport, schema, schema.name
         self.keys = KeyReader(schema)
         self.usage = usage or Usage()
-        # A throttled global index throttles the table's writes.
-        writes = min(index.capacity.write for index in (schema.primary, *schema.indexes))
-        self.pacer = Pacer(Capacity(schema.primary.capacity.read, writes))
+        self._indexes_read: tuple[str | None, ...] = (None,)
+        self.pacer = Pacer(self._capacity(schema))
+        self.pacer.is_provisioned = not schema.on_demand
+        self._capacity_read_at = time.monotonic()
         self.json_name = orjson.dumps(self.name)
         self._identity_check = IdentityCheck(self)
-        self._units_per_write = 1.0
+        self._units_per_write: float = math.ceil(self.mean_item_bytes / 1024)
         self._units_per_page = 128.0
 
     @property
     def mean_item_bytes(self) -> float:
         primary = self.schema.primary
         return primary.size_bytes / primary.item_count if primary.item_count and primary.size_bytes else 1000
+
+    @property
+    def needs_spreading(self) -> bool:
+        """Whether writes in the order of a Scan would be held up by one partition after another."""
+        has_limits = self.pacer.writes.table.rate is not None or self.transport.endpoint.at_aws
+        return has_limits and self.schema.least_partitions > 1
+
+    def will_read(self, indexes: tuple[str | None, ...], is_filtered: bool) -> None:
+        """None stands for the table itself."""
+        self._indexes_read = indexes
+        self.pacer.will_read(self._capacity(self.schema).read, is_filtered)
+
+    def _capacity(self, schema: Schema) -> Capacity:
+        """A throttled global index throttles the table's writes."""
+        writes = min(index.capacity.write for index in (schema.primary, *schema.indexes))
+        return Capacity(min(schema.index(name).capacity.read for name in self._indexes_read), writes)
+
+    async def _follow_capacity(self) -> None:
+        if time.monotonic() - self._capacity_read_at > _CAPACITY_READ_EVERY:
+            self._capacity_read_at = time.monotonic()
+            with suppress(DynamopError):  # The job's own calls meet any fault that matters.
+                schema = await describe_table(self.transport, self.name)
+                if schema.full_identity == self.schema.full_identity:
+                    self.pacer.resize(self._capacity(schema))
 
     async def send(
         self,
@@ -143,7 +173,9 @@ class Table:
     ) -> R:
         reading = operation in ("Scan", "Query", "BatchGetItem")
         allowance = self.pacer.reads if reading else self.pacer.writes
-        paced = allowance.table.rate is not None
+        paced = allowance.table.rate is not None or allowance.is_by_partition
+        if allowance.per_partition is not None:  # The rate is a share of the capacity.
+            await self._follow_capacity()
         if paced:
             await allowance.take(estimate)
         units = sum(estimate.values())
@@ -188,10 +220,10 @@ class Table:
             request["ExclusiveStartKey"] = reply.LastEvaluatedKey
 
     def _by_partition(self, keys: Sequence[Key], each: float) -> dict[Hashable, float]:
-        if self.pacer.writes.per_partition is None:
+        if not self.pacer.writes.is_by_partition:
             return {None: len(keys) * each}
         units: dict[Hashable, float] = {}
-        for partition in map(partition_of, keys):
+        for partition in map(self.pacer.writes.partition_for, map(partition_of, keys)):
             units[partition] = units.get(partition, 0) + each
         return units
 
@@ -240,13 +272,33 @@ class Table:
     ) -> R:
         """For the writer's carriers. `fields` are the request's own JSON members."""
         named = b"" if operation.startswith("Batch") else b'"TableName":%b,' % self.json_name
-        is_by_key = self.pacer.writes.per_partition is not None
+        is_by_key = self.pacer.writes.is_by_partition
+        attempts.slow_keys = partial(self._slow, changes)
         estimate = self._by_partition(self.keys_of(changes) if is_by_key else changes, self._units_per_write)
         reply = await self._call(
             operation, b"{%b%b,%b}" % (named, fields, _METERED), decode, estimate, attempts
         )
         self._units_per_write = max(1, reply.units(len(changes)) / len(changes))
         return reply
+
+    def _partitions_of(self, changes: Iterable[Change]) -> set[Hashable]:
+        return set(map(self.pacer.writes.partition_for, map(partition_of, self.keys_of(changes))))
+
+    def _slow(self, changes: Iterable[Change]) -> None:
+        self.pacer.writes.slow(self._partitions_of(changes))
+
+    def writes_were_throttled(self, throttled: Sequence[Change], sent: Sequence[Change]) -> None:
+        """A batch's reply gives no reason. If all that it hands back is in one partition, that one is hot."""
+        writes, partitions = self.pacer.writes, self._partitions_of(throttled)
+        fresh = {partition for partition in partitions if writes.pace_of(partition) == 1}
+        if fresh and (len(partitions) > 1 or len(self._partitions_of(sent)) == 1):
+            writes.slow(partition for partition in partitions if isinstance(partition, KeyRange))
+            return self.was_throttled()
+        self.usage.throttled += 1
+        self.usage.throttled_by = (
+            self.usage.throttled_by or f"what seems a hot key range of the table {self.schema.bare_name}"
+        )
+        return writes.slow(partitions)
 
     def was_throttled(self) -> None:
         """Part of a batch came back unprocessed."""

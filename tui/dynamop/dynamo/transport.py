@@ -122,8 +122,7 @@ class Transport:
             if refusal is None or refusal.code in CONFLICTS:
                 usage.retried += 1
             elif refusal.is_throttle:
-                usage.throttled += 1
-                self.gate.throttled()
+                self._throttled(refusal, usage, attempts)
                 patience *= 10
             elif refusal.status >= 500 or refusal.status == HTTPStatus.REQUEST_TIMEOUT:
                 usage.retried += 1
@@ -148,6 +147,15 @@ class Transport:
                 )
             await back_off(attempt)
             attempt += 1
+
+    def _throttled(self, refusal: Refusal, usage: Usage, attempts: Attempts) -> None:
+        usage.throttled += 1
+        if reason := refusal.throttling_reason:
+            usage.throttled_by = reason.words
+        if reason and reason.is_hot_range and attempts.slow_keys:
+            attempts.slow_keys()
+        else:
+            self.gate.throttled()
 
     async def _current_signer(self, refused: Signer | None = None) -> Signer:
         known = self._signer

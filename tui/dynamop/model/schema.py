@@ -1,5 +1,7 @@
 """What a table looks like: its keys, indexes and capacity."""
 
+import math
+
 from msgspec import Struct
 
 from dynamop.model.errors import BadItem, UsageError
@@ -59,6 +61,10 @@ class Capacity(Struct, frozen=True):
     write: float
 
 
+PARTITION = Capacity(read=3000, write=1000)  # The most that one physical partition serves,
+_PARTITION_BYTES = 10**10  # and holds.
+
+
 class Index(Struct, frozen=True):
     """A way to read a table. The table's own keys are the index without a name."""
 
@@ -100,6 +106,14 @@ class Schema(Struct, frozen=True):
     @property
     def full_identity(self) -> TableIdentity:
         return TableIdentity(parse_arn(self.arn), self.identity)
+
+    @property
+    def least_partitions(self) -> int:
+        """No call tells how many there are, and they never merge, so there may be more."""
+        capacity, size = self.primary.capacity, self.primary.size_bytes
+        return math.ceil(
+            max(capacity.read / PARTITION.read, capacity.write / PARTITION.write, size / _PARTITION_BYTES)
+        )
 
     def shares_items_with(self, other: "Schema") -> bool:
         """Whether the two are one table or replicas of one global table, or cannot be shown not to be."""

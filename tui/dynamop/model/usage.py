@@ -20,6 +20,7 @@ class Usage(Struct):
     retried: int = 0
     carrier: CarrierName | None = None
     carrier_cause: SingleCause | None = None
+    throttled_by: str | None = None  # The last limit that DynamoDB named, in words.
 
     def use_carrier(self, carrier: CarrierName, cause: SingleCause | None = None) -> None:
         """Of a job's tables, the one with single calls is worth telling of."""
@@ -31,6 +32,7 @@ class Usage(Struct):
         self.write_units += other.write_units
         self.throttled += other.throttled
         self.retried += other.retried
+        self.throttled_by = other.throttled_by or self.throttled_by
         if other.carrier:
             self.use_carrier(other.carrier, other.carrier_cause)
 

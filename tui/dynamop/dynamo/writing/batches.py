@@ -47,5 +47,5 @@ class Batches:
         }
         if not left:
             return {}
-        table.was_throttled()
+        table.writes_were_throttled([it for it in changes if it.key in left], changes)
         return {at: Unprocessed() for at, key in enumerate(keys) if key in left}

@@ -187,10 +187,9 @@ class Statements:
                     replies[at] = Failed(None)  # Deleting what is not there succeeds.
                 elif found and not same_bytes(found, change.old):
                     replies[at] = Surprised(found, change.new and patched(found, change.old, change.new))
-        if any(
-            response.Error.Code in _THROTTLES for at in replies if (response := batch.Responses[at]).Error
-        ):
-            self._table.was_throttled()
+        errors = ((changes[at], batch.Responses[at].Error) for at in replies)
+        if throttled := [change for change, error in errors if error and error.Code in _THROTTLES]:
+            self._table.writes_were_throttled(throttled, changes)
         return replies
 
     def _error_reply(self, error: _Error, attempts: Attempts) -> Reply:

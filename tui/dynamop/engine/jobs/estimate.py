@@ -4,6 +4,8 @@ import math
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
+from msgspec.structs import replace
+
 from dynamop.model.rate import Rate
 from dynamop.model.selection import Access
 from dynamop.model.text import byte_size, compact, duration, plural
@@ -14,6 +16,7 @@ if TYPE_CHECKING:
 
 # What one machine manages when nothing holds it back, rounded down from docs/performance.md.
 _READ_UNITS_PER_SECOND, _WRITE_UNITS_PER_SECOND = 4000, 20_000
+_USUAL_SCALING_TARGET = 70  # Percent.
 
 
 @dataclass
@@ -21,9 +24,12 @@ class Estimate:
     items: int | None = None  # None when nothing tells.
     is_upper_bound: bool = False
     usage: Usage = field(default_factory=Usage)
+    replicated_units: float = 0  # Billed in other regions, where they take none of this job's time.
 
-    def add_writes(self, item_bytes: float, indexes: int) -> None:
-        self.usage.write_units += (self.items or 0) * math.ceil(item_bytes / 1024) * (1 + indexes)
+    def add_writes(self, item_bytes: float, indexes: int, replicas: int = 0) -> None:
+        units = (self.items or 0) * math.ceil(item_bytes / 1024) * (1 + indexes)
+        self.usage.write_units += units
+        self.replicated_units += units * replicas
 
     def add_lookups(self, item_bytes: float) -> None:
         self.usage.read_units += (self.items or 0) * math.ceil(item_bytes / 4096)
@@ -40,7 +46,9 @@ class Estimate:
         about = "up to about" if self.is_upper_bound else "about"
         facts = [("Estimate", f"{about} {plural(self.items)} in {duration(self.seconds(rate, pacers))}")]
         if self.usage.dollars:
-            facts.append(("Cost", f"{about} {self.usage.units}, {self.usage.price} on demand"))
+            usage = replace(self.usage, write_units=self.usage.write_units + self.replicated_units)
+            replicas = ", with its replicas" if self.replicated_units else ""
+            facts.append(("Cost", f"{about} {usage.units}, {usage.price} on demand{replicas}"))
         return facts
 
 
@@ -75,4 +83,7 @@ def describe_pace(rate: Rate, pacers: list["Pacer"], estimate: Estimate) -> str:
     kind = "writes" if estimate.usage.write_units else "reads"
     units = min((getattr(pacer, kind).table.rate or 0 for pacer in pacers), default=0)
     allowed = f"{units:,.10g} {kind[:-1]} units a second"
-    return f"{rate} of the table's capacity ({allowed}) and of any one partition's"
+    pace = f"{rate} of the table's capacity ({allowed}) and of any one partition's"
+    if rate.amount <= _USUAL_SCALING_TARGET and any(pacer.is_provisioned for pacer in pacers):
+        return f"{pace}. Auto scaling adds capacity only above its target: to let it, give --rate 90%"
+    return pace

@@ -12,17 +12,33 @@ from typing import TYPE_CHECKING
 from dynamop.engine.pipeline.page import Counts, Page
 from dynamop.engine.pipeline.parts import Pages
 from dynamop.engine.sources.records import RecordPosition, RecordSource
+from dynamop.engine.sources.shuffled import SHUFFLED, ShuffledSource
 from dynamop.files.records import Reader
+from dynamop.model.cursor import parse_cursor
 from dynamop.model.errors import BadItem
 from dynamop.model.keys import KeyReader, partition_of
 
 if TYPE_CHECKING:
+    from dynamop.dynamo.table import Table
     from dynamop.engine.pipeline.run import Run
 
 _STRETCH_BYTES, _STRETCH_ITEMS = 24_000_000, 50_000
 _SHARE_FOR_A_PIPE = 0.2  # Ctrl-C waits for all that was taken from a pipe.
 _SAMPLED_EVERY = 32
 _GROUPED_ITEMS = 128  # Fewer than this in a row do not hold up a partition.
+
+
+def spread_records(reader: Reader, cursor: str | None, table: "Table") -> RecordSource:
+    """The source for records that go to this table as they are read, and all of them."""
+    given = parse_cursor(cursor) if cursor else {}
+    if SHUFFLED in given or (table.needs_spreading and not reader.is_pipe and "$spread" not in given):
+        return ShuffledSource(reader, cursor, table.keys)
+    # Without a sort key, no two items share a partition key.
+    return (
+        SpreadSource(reader, cursor, table.keys)
+        if table.schema.primary.sort
+        else RecordSource(reader, cursor)
+    )
 
 
 class SpreadSource(RecordSource):

@@ -3,7 +3,8 @@
 import asyncio
 import math
 from collections import deque
-from collections.abc import AsyncGenerator
+from collections.abc import AsyncGenerator, Callable
+from contextlib import aclosing
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
@@ -13,9 +14,11 @@ from dynamop.dynamo.refusals import Invalid
 from dynamop.dynamo.table import Table
 from dynamop.engine.pipeline.page import Counts, Page
 from dynamop.engine.pipeline.parts import Pages, Source
+from dynamop.engine.sources.interleaving import Fetched, Interleaving
 from dynamop.model.cursor import DONE, Segments, bad_cursor, format_segments, parse_segments
 from dynamop.model.filters.evaluate import matches
 from dynamop.model.keys import key_digest
+from dynamop.model.schema import PARTITION
 from dynamop.model.selection import Access
 from dynamop.model.values import Item
 
@@ -25,6 +28,7 @@ if TYPE_CHECKING:
 _BYTES_PER_SEGMENT = 3_000_000
 _LEAST_ITEM_BYTES = 130
 _MOST_SEGMENTS = 32
+_MOST_SPREAD_SEGMENTS = 256
 _SEGMENTS_ON_DEMAND = 2
 _SEGMENTS_FOR_UNKNOWN_SIZE = 8  # A size of 0 may be six hours old.
 
@@ -60,17 +64,31 @@ class TableSource(Source):
             self.start = parse_segments(cursor, access.cursor_keys)
             if access.is_query and len(self.start) > 1:
                 raise bad_cursor("it is a Scan's, and this is a Query")
+        self._may_split = not (cursor or segments or access.is_query)
+        self._targets: list[Table] = []
         self.is_in_order = False  # Then one segment is read at a time.
         self._narrowest = len(self.start)  # So many are read at once, and more while the job waits for them.
         self._progress = progress or tuple(float(at == DONE) for at in self.start)
         self._count_only = count_only and access.local is None
         indexes = (access.index, access.schema.primary) if access.is_partial else (access.index,)
-        table.pacer.will_read(min(index.capacity.read for index in indexes), access.is_filtered)
+        table.will_read(tuple(index.name for index in indexes), access.is_filtered)
         self._request = access.request() | ({"Select": "COUNT"} if self._count_only else {})
 
     def read_on_demand(self) -> None:
         """For a job that may be slower than reading, where pages that wait take memory and go stale."""
         self._narrowest = _SEGMENTS_ON_DEMAND
+
+    def spread_over(self, target: Table) -> None:
+        """For a job that writes or deletes these items in `target`. Call it before `start` is used."""
+        if not target.needs_spreading:
+            return
+        self._targets.append(target)
+        index = self.access.index
+        is_small = 0 < max(index.item_count, index.size_bytes / 1024) < PARTITION.write / 2
+        if self._may_split and not is_small:  # As many segments in each partition.
+            partitions = min(max(it.schema.least_partitions for it in self._targets), _MOST_SPREAD_SEGMENTS)
+            self.start = (None,) * (math.ceil(segment_count(self.access) / partitions) * partitions)
+            self._progress = (0.0,) * len(self.start)
 
     def cursor(self, position: Segments) -> str:
         return format_segments(position)
@@ -86,24 +104,29 @@ class TableSource(Source):
         """Each segment reads one page ahead, so memory is bounded whatever the consumer does."""
         position, progress = self.start, self._progress
         waiting = deque(segment for segment, at in enumerate(position) if at != DONE)
-        reading: dict[asyncio.Task[tuple[Item | None, Page, dict[Any, bytes]]], int] = {}
+        if self.table.pacer.reads.per_partition and not self.is_in_order:
+            # In strides, as 0, 4, 2, 6, since neighbouring segments share a partition.
+            waiting = deque(sorted(waiting, key=lambda segment: f"{segment:012b}"[::-1]))
+        reading: dict[asyncio.Task[Fetched], int] = {}
 
         def read_ahead(segments: int) -> None:
             while waiting and len(reading) < (1 if self.is_in_order else segments):
                 segment = waiting.popleft()
-                reading[asyncio.create_task(self._fetch(segment, position[segment]))] = segment
+                reading[asyncio.create_task(self._fetch(segment, position[segment], self.page_items))] = (
+                    segment
+                )
 
-        width = self._narrowest
+        width, interleaves = self._narrowest, bool(self._targets) and len(position) > 1
         try:
-            while waiting or reading:
+            while (waiting or reading) and (self.is_in_order or not interleaves):
                 ready = sum(task.done() for task in reading)
                 width = max(self._narrowest, min(len(position), width + (ready == 0) - (ready > 1)))
                 read_ahead(width)
                 finished, _ = await asyncio.wait(reading, return_when=asyncio.FIRST_COMPLETED)
                 task = next(task for task in reading if task in finished)
                 segment = reading.pop(task)
-                last_key, page, entries = task.result()
-                page.locate = partial(self._locate, position, segment, entries)
+                last_key, page, key_of = task.result()
+                page.locate = partial(_locate, position, segment, key_of)
                 page.progress_before = progress
                 position = page.position = _with(position, segment, last_key or DONE)
                 share = page.counts.scanned * len(position) / (self.access.index.item_count or math.inf)
@@ -120,15 +143,20 @@ class TableSource(Source):
             for task in reading:
                 task.cancel()
             await asyncio.gather(*reading, return_exceptions=True)
+        if waiting or reading:
+            mixed = Interleaving(self.table, self._targets, self._fetch, self.access.index.item_count)
+            async with aclosing(mixed.pages(position, progress)) as pages:
+                async for page in pages:
+                    yield page
 
-    async def _fetch(self, segment: int, after: Any) -> tuple[Item | None, Page, dict[Any, bytes]]:
+    async def _fetch(self, segment: int, after: Any, limit: int | None) -> Fetched:
         request = dict(self._request)
         if len(self.start) > 1:
             request |= {"Segment": segment, "TotalSegments": len(self.start)}
         if after:
             request["ExclusiveStartKey"] = after
-        if self.page_items:
-            request["Limit"] = self.page_items
+        if limit:
+            request["Limit"] = limit
         try:
             reply = await self.table.read_page(request)
         except Invalid as error:
@@ -147,15 +175,18 @@ class TableSource(Source):
         if self._count_only:
             counts.read = counts.written = reply.Count
         last_key = reply.LastEvaluatedKey and self._cursor_key(reply.LastEvaluatedKey)
-        return last_key, Page(items, items, None, (), counts), entries
+        return Fetched(last_key, Page(items, items, None, (), counts), partial(self._key_of, entries))
 
-    def _locate(self, position: Segments, segment: int, entries: dict[Any, bytes], item: bytes) -> Segments:
-        entry = orjson.loads(entries[self.table.keys.read(item)] if entries else item)
-        return _with(position, segment, self._cursor_key(entry))
+    def _key_of(self, entries: dict[Any, bytes], item: bytes) -> Item:
+        return self._cursor_key(orjson.loads(entries[self.table.keys.read(item)] if entries else item))
 
     def _cursor_key(self, entry: Item) -> Item:
         """In the order of the keys, which DynamoDB does not keep."""
         return {key.name: entry[key.name] for key in self.access.cursor_keys}
+
+
+def _locate(position: Segments, segment: int, key_of: Callable[[bytes], Item], item: bytes) -> Segments:
+    return _with(position, segment, key_of(item))
 
 
 def _with(values: tuple[Any, ...], at: int, value: Any) -> tuple[Any, ...]:
