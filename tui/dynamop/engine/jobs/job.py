@@ -95,6 +95,8 @@ class Job:
 
     def stop(self, reason: Reason = "interrupted") -> None:
         self.run.stop(reason)
+        for table in () if self.plan.pipeline.source.drains else self.plan.tables:
+            table.pacer.stop_waiting()
 
     def set_rate(self, rate: Rate) -> None:
         self.checkpoint.rate = str(rate)

@@ -49,8 +49,11 @@ def consumption(checkpoint: Checkpoint) -> str:
     if usage.dollars:
         parts.append(f"{usage.units} ({usage.price} on demand)")
     parts += [
-        f"{what} {plural(times, 'time')}"
-        for what, times in (("throttled", usage.throttled), ("retried", usage.retried))
+        f"{what} {plural(times, 'time')}" + (f" (last by {why})" if why else "")
+        for what, times, why in (
+            ("throttled", usage.throttled, usage.throttled_by),
+            ("retried", usage.retried, None),
+        )
         if times
     ]
     return ", ".join(parts)

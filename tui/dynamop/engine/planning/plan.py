@@ -113,6 +113,8 @@ class Plan:
     def will_change(self, table: "Table", backed_up: bool) -> None:
         table.transport.check_writable()
         self.needs_folder = True
+        if spread_over := getattr(getattr(self.pipeline, "source", None), "spread_over", None):
+            spread_over(table)
         if backed_up:
             schema = table.schema
             changed = ChangedTable(

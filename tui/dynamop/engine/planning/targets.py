@@ -14,7 +14,7 @@ from dynamop.engine.pipeline.page import Page
 from dynamop.engine.pipeline.parts import Sink
 from dynamop.engine.pipeline.run import Run
 from dynamop.engine.planning.plan import NOT_YET_MADE, Plan
-from dynamop.engine.sources.spread import SpreadSource
+from dynamop.engine.sources.spread import spread_records
 from dynamop.engine.specs.kinds import TwoEndedSpec
 from dynamop.files.records import Reader
 from dynamop.model.connection import Connection
@@ -156,9 +156,8 @@ def _misfit(table: Table, item: bytes) -> str | None:
 
 def fit_records_to_table(plan: Plan, reader: Reader, table: Table) -> None:
     """For a job whose one source is this reader, and whose one output is this table."""
-    # Without a sort key, no two items share a partition.
-    if table.schema.primary.sort and plan.spec.limit is None and not plan.has_steps:
-        plan.pipeline.source = SpreadSource(reader, plan.cursor, table.keys)
+    if plan.spec.limit is None and not plan.has_steps:
+        plan.pipeline.source = spread_records(reader, plan.cursor, table)
     # A table's key can never change, so none is made that would refuse every record.
     is_new = table.schema.identity == NOT_YET_MADE
     if is_new and plan.sample and all(_misfit(table, item) for item in plan.sample):
