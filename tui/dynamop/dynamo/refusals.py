@@ -1,11 +1,14 @@
 """What DynamoDB's error replies mean: retry, slow down, reject one item, or stop."""
 
 import math
+import re
+from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import orjson
 
+from dynamop.dynamo.signing import Signer
 from dynamop.model.errors import DynamopError, NotConnected
 from dynamop.model.values import Item
 
@@ -14,6 +17,17 @@ EXPIRIES = {"ExpiredTokenException", "ExpiredToken"}
 CONFLICTS = {"TransactionConflictException", "ReplicatedWriteConflictException"}
 _INVALID = {"ValidationException", "SerializationException", "ItemCollectionSizeLimitExceededException"}
 _BAD_KEYS = {"UnrecognizedClientException", "InvalidSignatureException", "IncompleteSignatureException"}
+_LIMITS = {
+    "KeyRangeThroughput": "a hot key range",
+    "ProvisionedThroughput": "the provisioned capacity",
+    "AccountLimit": "the account's quota",
+    "MaxOnDemandThroughput": "the on-demand maximum",
+}
+
+
+class ThrottlingReason(NamedTuple):
+    words: str
+    is_hot_range: bool  # Of the table itself, so that the request's own keys are in it.
 
 
 class Invalid(DynamopError):
@@ -25,6 +39,10 @@ class Denied(DynamopError):
 
 
 class NoSuchTable(DynamopError):
+    pass
+
+
+class NoSuchGlobalTable(DynamopError):
     pass
 
 
@@ -42,6 +60,9 @@ class Attempts:
 
     most_lost: float = math.inf  # It gives up after this many attempts with an unknown outcome.
     may_have_applied: bool = False
+    signer: Signer | None = None  # That of the last attempt.
+    keeps_signer: bool = False  # The call is about those very credentials, so they are not renewed.
+    slow_keys: Callable[[], None] | None = None  # Slows the request's keys, in place of all requests.
 
 
 class Refusal:
@@ -59,6 +80,17 @@ class Refusal:
     def is_throttle(self) -> bool:
         return self.code in THROTTLES or self.status == 429
 
+    @property
+    def throttling_reason(self) -> ThrottlingReason | None:
+        """A reason is a code such as IndexWriteKeyRangeThroughputExceeded. The widest limit comes first."""
+        reasons = []
+        for entry in self.reply.get("ThrottlingReasons") or self.reply.get("throttlingReasons") or ():
+            if code := re.fullmatch(r"(Table|Index)(?:Read|Write)(\w+)Exceeded", str(entry.get("reason"))):
+                owner = f"the {code[1].lower()} {str(entry.get('resource', '')).rpartition('/')[2]}".rstrip()
+                is_hot_range = code.groups() == ("Table", "KeyRangeThroughput")
+                reasons.append(ThrottlingReason(f"{_LIMITS.get(code[2], code[2])} of {owner}", is_hot_range))
+        return min(reasons, key=lambda reason: reason.is_hot_range, default=None)
+
     def error(self, operation: str, table: str | None, where: str) -> Exception:
         target = f" on {table}" if table else ""
         if self.code == "ConditionalCheckFailedException":
@@ -71,6 +103,8 @@ class Refusal:
                 f"{where} has no table with that name",
                 "Check the spelling, or choose another region or profile",
             )
+        if self.code == "GlobalTableNotFoundException":
+            return NoSuchGlobalTable(f"Cannot describe {table}", "it is not a global table", "Check its name")
         if self.code.startswith("AccessDenied"):
             by_name = ", or open a table by its name" if operation == "ListTables" else ""
             return Denied(

@@ -1,8 +1,11 @@
 """What a table looks like: its keys, indexes and capacity."""
 
+import math
+
 from msgspec import Struct
 
 from dynamop.model.errors import BadItem, UsageError
+from dynamop.model.identity import TableIdentity, bare_name, parse_arn
 from dynamop.model.text import did_you_mean
 from dynamop.model.values import Item, Value, checked_scalar, type_of, value_size
 
@@ -58,6 +61,10 @@ class Capacity(Struct, frozen=True):
     write: float
 
 
+PARTITION = Capacity(read=3000, write=1000)  # The most that one physical partition serves,
+_PARTITION_BYTES = 10**10  # and holds.
+
+
 class Index(Struct, frozen=True):
     """A way to read a table. The table's own keys are the index without a name."""
 
@@ -77,7 +84,7 @@ class Index(Struct, frozen=True):
 
 
 class Schema(Struct, frozen=True):
-    name: str
+    name: str  # As it was opened, so its ARN if that was given. Calls must use this.
     arn: str
     identity: str  # Differs when a table of the same name is another one, or was made again.
     status: str
@@ -88,6 +95,37 @@ class Schema(Struct, frozen=True):
     replicas: tuple[str, ...] = ()
     created: float = 0
     deletion_protection: bool = False
+    replica_arns: tuple[str, ...] = ()
+    may_have_replicas: bool = False  # It could be a global table of the 2017 version, and AWS did not say.
+    kms_key: str | None = None
+
+    @property
+    def bare_name(self) -> str:
+        return bare_name(self.name)
+
+    @property
+    def full_identity(self) -> TableIdentity:
+        return TableIdentity(parse_arn(self.arn), self.identity)
+
+    @property
+    def least_partitions(self) -> int:
+        """No call tells how many there are, and they never merge, so there may be more."""
+        capacity, size = self.primary.capacity, self.primary.size_bytes
+        return math.ceil(
+            max(capacity.read / PARTITION.read, capacity.write / PARTITION.write, size / _PARTITION_BYTES)
+        )
+
+    def shares_items_with(self, other: "Schema") -> bool:
+        """Whether the two are one table or replicas of one global table, or cannot be shown not to be."""
+        if self.arn in other.replica_arns or other.arn in self.replica_arns:
+            return True
+        ours, theirs = parse_arn(self.arn), parse_arn(other.arn)
+        if not (ours and theirs):
+            return False
+        if ours.region == theirs.region:
+            return self.full_identity == other.full_identity
+        is_namesake = ours._replace(region=theirs.region) == theirs
+        return is_namesake and self.may_have_replicas and other.may_have_replicas
 
     @property
     def key_names(self) -> tuple[str, ...]:

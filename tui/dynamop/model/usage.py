@@ -9,7 +9,8 @@ _DOLLARS_PER_READ_UNIT = 0.125e-6
 _DOLLARS_PER_WRITE_UNIT = 0.625e-6
 
 CarrierName = Literal["statements", "single", "batches"]
-SingleCause = Literal["denied", "endpoint"]  # IAM denies statements, or the endpoint does not honour them.
+# IAM denies statements, the endpoint does not honour them, or the table is in another account.
+SingleCause = Literal["denied", "endpoint", "account"]
 
 
 class Usage(Struct):
@@ -19,6 +20,7 @@ class Usage(Struct):
     retried: int = 0
     carrier: CarrierName | None = None
     carrier_cause: SingleCause | None = None
+    throttled_by: str | None = None  # The last limit that DynamoDB named, in words.
 
     def use_carrier(self, carrier: CarrierName, cause: SingleCause | None = None) -> None:
         """Of a job's tables, the one with single calls is worth telling of."""
@@ -30,6 +32,7 @@ class Usage(Struct):
         self.write_units += other.write_units
         self.throttled += other.throttled
         self.retried += other.retried
+        self.throttled_by = other.throttled_by or self.throttled_by
         if other.carrier:
             self.use_carrier(other.carrier, other.carrier_cause)
 

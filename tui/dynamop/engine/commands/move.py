@@ -59,7 +59,7 @@ async def plan_move(context: Context, spec: MoveSpec) -> Recipe:
         counters.append(ExpiryCounter(ttl))
     for each in (table, target):
         source.estimate.add_lookups(table.mean_item_bytes)  # Each copy is looked for before and after.
-        source.estimate.add_writes(table.mean_item_bytes, len(each.schema.indexes))
+        source.estimate.add_writes(table.mean_item_bytes, each.schema)
     items = describe_selection(spec.selection, table.schema) if source.scan else plural(len(spec.item_key))
     deletes = f"Items: {items}\n\nEach is deleted from {spec.table} once its copy is in {spec.to}."
     confirmation = Confirmation(f"Move these items to {spec.to}?", deletes=deletes, name_to_type=spec.table)

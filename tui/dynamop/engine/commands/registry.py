@@ -9,6 +9,7 @@ from msgspec import structs
 
 from dynamop.engine.jobs.plan import Plan
 from dynamop.engine.jobs.workspace import Workspace
+from dynamop.engine.planning.checks.recovery import describe_changed_tables
 from dynamop.engine.planning.context import Context, Supplied
 from dynamop.engine.planning.recipe import Recipe, plan_of
 from dynamop.engine.specs.addresses import with_full_path
@@ -59,6 +60,7 @@ async def make_recipe(context: Context) -> Recipe:
     name = context.spec.command
     module = await asyncio.to_thread(importlib.import_module, f"{__package__}.{COMMANDS[name].module}")
     recipe: Recipe = await getattr(module, f"plan_{name}")(context, context.spec)
+    await describe_changed_tables(context)
     return recipe
 
 

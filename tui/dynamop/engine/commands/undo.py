@@ -75,7 +75,7 @@ async def plan_undo(context: Context, spec: UndoSpec) -> Recipe:
             deleted, added, replaced = deleted + more[0], added + more[1], replaced + more[2]
     copies = await asyncio.to_thread(copy_list, context.workspace.jobs, job)
     estimate = Estimate(deleted + added + replaced)
-    estimate.add_writes(table.mean_item_bytes, len(table.schema.indexes))
+    estimate.add_writes(table.mean_item_bytes, table.schema)
     effects = (
         ("Restores", deleted, "deleted"),
         ("Restores", replaced, "replaced"),

@@ -9,6 +9,8 @@ _CARRIERS: dict[tuple[str | None, str | None], str] = {
     ("statements", None): "25 items to a request, each on condition",
     ("batches", None): "25 items to a request, with no conditions",
     ("single", "endpoint"): "one item to a request, as this endpoint does not take PartiQL batches",
+    ("single", "account"): "one item to a request, as the table is in another account. For 25 to a request, "
+    "sign in to that account",
     ("single", "denied"): "one item to a request, as PartiQL is denied. For 25 to a request, allow "
     "dynamodb:PartiQLInsert, PartiQLUpdate and PartiQLDelete",
 }
@@ -46,8 +48,11 @@ def consumption(checkpoint: Checkpoint) -> str:
     if usage.dollars:
         parts.append(f"{usage.units} ({usage.price} on demand)")
     parts += [
-        f"{what} {plural(times, 'time')}"
-        for what, times in (("throttled", usage.throttled), ("retried", usage.retried))
+        f"{what} {plural(times, 'time')}" + (f" (last by {why})" if why else "")
+        for what, times, why in (
+            ("throttled", usage.throttled, usage.throttled_by),
+            ("retried", usage.retried, None),
+        )
         if times
     ]
     return ", ".join(parts)

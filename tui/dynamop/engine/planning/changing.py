@@ -61,7 +61,7 @@ def plan_change(
     recount: Recount,
 ) -> Recipe:
     table = sink.table
-    source.estimate.add_writes(table.mean_item_bytes, len(table.schema.indexes))
+    source.estimate.add_writes(table.mean_item_bytes, table.schema)
     title, verb = f"{spec.command} {table.name}", f"{spec.command}d"
     if spec.dry_run:
         return Recipe(title, verb, source, [Output(name=table.name, sinks=(dry_run,))])

@@ -87,7 +87,8 @@ class Context:
         self.facts: list[tuple[str, str]] = []
         self.warnings: list[str] = []
         self.tables: list[Table] = []
-        self.changed: list[ChangedTable] = []
+        self.changing: list[Table] = []
+        self.changed: list[ChangedTable] = []  # Those of them that have a backup.
         self.identities: dict[str, str] = {}
         self.passwords: dict[str, str] = {}
         self.closers = ExitStack()
@@ -172,6 +173,7 @@ class Context:
     def will_change(self, table: "Table") -> str:
         """Every table that a job changes passes here. Returns the name of its backup."""
         table.transport.check_writable()
+        self.changing.append(table)
         self.needs_folder, schema, backup = True, table.schema, SECOND_BACKUP if self.changed else BACKUP
         if self.is_backed_up:
             connection = table.transport.endpoint.resolved

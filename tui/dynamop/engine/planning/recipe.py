@@ -43,6 +43,9 @@ def plan_of(context: Context, recipe: Recipe) -> Plan:
         context.refuse_cluster(
             "workers cannot reach a pipe or a Python function", "Name files with -i, and scripts with -x"
         )
+    if source.scan and source.scan is source.source:
+        for table in context.changing:
+            source.scan.spread_over(table)
     pipeline = Pipeline(
         source.source,
         [*source.steps, *(output.creation for output in outputs if output.creation)],

@@ -103,11 +103,6 @@ async def _open_target(context: Context, outlet: Outlet, like: Schema | None) ->
     return dataclasses.replace(outlet, table=table, creation=creation)
 
 
-def _are_replicas(source: Table, target: Table) -> bool:
-    is_same_account = source.schema.arn.split(":")[4:] == target.schema.arn.split(":")[4:]  # And the name.
-    return is_same_account and target.transport.endpoint.resolved.region in source.schema.replicas
-
-
 async def open_tables(
     context: Context, inlets: Sequence[Inlet], outlets: Sequence[Outlet], reads_first: bool = False
 ) -> tuple[list[Inlet], list[Outlet]]:
@@ -132,7 +127,7 @@ async def open_tables(
                     f"Will not write {table.name}", "the job already reads or writes it", next_step
                 )
             others = (it for it in (*read, *busy) if it.schema.identity != table.schema.identity)
-            if any(_are_replicas(other, table) for other in others):
+            if any(other.schema.shares_items_with(table.schema) for other in others):
                 cause = "it is a replica of the job's other table, so the two share their items"
                 raise UsageError(f"Will not write {table.name}", cause, "Name another table")
             if same and not context.is_dry_run:

@@ -74,7 +74,7 @@ def open_selection(
         estimate_reading(access, limit),
     )
     return Input(
-        name=table.name, stem=table.schema.name, source=scan, scan=scan, traits=traits, estimate=estimate
+        name=table.name, stem=table.schema.bare_name, source=scan, scan=scan, traits=traits, estimate=estimate
     )
 
 

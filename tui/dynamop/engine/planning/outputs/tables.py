@@ -167,7 +167,7 @@ async def open_output(context: Context, outlet: Outlet, source: Input) -> Output
     sample = () if context.has_steps else source.sample
     sizes = [item_size(orjson.loads(item)) for item in sample[:100]]
     item_bytes = sum(sizes) / len(sizes) if sizes else context.tables[0].mean_item_bytes
-    source.estimate.add_writes(item_bytes, len(table.schema.indexes))
+    source.estimate.add_writes(item_bytes, table.schema)
     if has_items and (backed_up or if_exists != "replace"):
         source.estimate.add_lookups(item_bytes)
     counters = (ExpiryCounter(ttl),) if ttl else ()
