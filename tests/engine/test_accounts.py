@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from dynamop.dynamo.metadata import has_point_in_time_recovery
+from dynamop.dynamo.credentials import Endpoint
 from dynamop.engine.jobs.report import carrier as carrier_words
 from dynamop.engine.specs.kinds import (
     CopySpec,
@@ -101,7 +101,7 @@ def test_replicas_share_their_items(aws, dynamo, ours, kind):
 
     assert schema.shares_items_with(opened(replica.arn)) and schema.shares_items_with(opened(ours.arn))
     assert not schema.shares_items_with(opened(namesake.arn))
-    with pytest.raises(UsageError, match="replicas"):
+    with pytest.raises(UsageError, match="replica"):
         jobs.plan(MoveSpec(table="orders", to=replica.arn, all=True, force=True))
 
 
@@ -142,12 +142,16 @@ def test_a_disabled_kms_key_stops_the_job_and_rejects_nothing(aws, dynamo):
     assert table.stored.items() == ITEMS
 
 
-def test_point_in_time_recovery_is_on_off_or_unknown(aws, ours):
-    async def ask(workspace):
-        return await has_point_in_time_recovery(await workspace.table(Connection(), "orders"))
+def test_the_plan_tells_of_recovery_streams_and_replicas(aws, ours, monkeypatch):
+    def facts():
+        return dict(jobs.plan(DeleteSpec(table="orders", all=True, force=True)).facts)
 
-    assert jobs.in_workspace(ask) is False
+    monkeypatch.setattr(Endpoint, "at_aws", True)
+    assert "is off" in facts()["Recovery"] and "Stream" not in facts()
     ours.has_recovery = True
-    assert jobs.in_workspace(ask) is True
+    assert "is on" in facts()["Recovery"]
     aws.denied.add("DescribeContinuousBackups")
-    assert jobs.in_workspace(ask) is None
+    aws.replicate(ours, "eu-west-1")
+    assert "Recovery" not in facts() and "every change" in facts()["Stream"]
+    estimate = jobs.plan(ImportSpec(table="orders", input=jobs.write_lines("in", ITEMS))).estimate
+    assert estimate.replicated_units == estimate.usage.write_units == len(ITEMS)

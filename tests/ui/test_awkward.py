@@ -10,6 +10,7 @@ import pytest
 from dynamop.ui.actions import ACTIONS
 from dynamop.ui.dialogs.editor import Editor
 from tests.support.proxy import WRITES
+from tests.support.scale import scaled
 from tests.support.tables import Typed
 
 MARKUP = "[/bold][red]x[/"
@@ -90,7 +91,7 @@ async def test_random_keys_never_crash_it(opens, awkward, proxy, monkeypatch, re
     async with opens(awkward, read_only=read_only, demo=True) as user:
         monkeypatch.setattr(user.app, "exit", lambda *_: None)
         proxy.fail("throttle", "500", "junk", "lost", share=0.2)
-        for count in range(1000):
+        for count in range(scaled(300, 1000)):
             user.bursts(rng.choice(keys))
             if count % 25 == 0:  # Or it would spend most of its keys lost in one dialog.
                 user.bursts("escape", "escape", "escape", "3", "R")
@@ -110,5 +111,5 @@ async def test_random_keys_never_crash_it(opens, awkward, proxy, monkeypatch, re
             if hasattr(screen, "stop_and_wait"):
                 await screen.stop_and_wait()
         assert not user.app.crash
-    assert len(proxy.log) > 15
+    assert len(proxy.log) > scaled(5, 15)
     assert not (read_only and proxy.calls(*WRITES))
