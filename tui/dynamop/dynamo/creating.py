@@ -9,7 +9,7 @@ import msgspec
 import orjson
 
 from dynamop.dynamo.metadata import describe_table
-from dynamop.dynamo.refusals import NoSuchTable
+from dynamop.dynamo.refusals import NoSuchTable, TableExists
 from dynamop.dynamo.table import Table
 from dynamop.model.errors import DynamopError
 from dynamop.model.keys import Key
@@ -70,11 +70,8 @@ class PlannedTable(Table):
 
     async def create(self) -> None:
         request, decode = orjson.dumps(_definition(self.schema)), msgspec.json.Decoder(_Created).decode
-        try:
+        with suppress(TableExists):  # That may be our own request, whose reply was lost.
             await self.transport.call("CreateTable", request, decode, self.name, self.usage)
-        except DynamopError as error:
-            if "ResourceInUse" not in error.cause:  # That may be our own request, whose reply was lost.
-                raise
         made = await once_active(self)
         if made.primary.keys != self.schema.primary.keys or not await super().is_empty():
             raise DynamopError(

@@ -42,6 +42,10 @@ class NoSuchTable(DynamopError):
     pass
 
 
+class TableExists(DynamopError):
+    pass
+
+
 class NoSuchGlobalTable(DynamopError):
     pass
 
@@ -103,6 +107,8 @@ class Refusal:
                 f"{where} has no table with that name",
                 "Check the spelling, or choose another region or profile",
             )
+        if self.code == "ResourceInUseException":
+            return TableExists(f"Cannot call {operation}{target}", self.message, "Wait, and try again")
         if self.code == "GlobalTableNotFoundException":
             return NoSuchGlobalTable(f"Cannot describe {table}", "it is not a global table", "Check its name")
         if self.code.startswith("AccessDenied"):

@@ -99,7 +99,7 @@ def _setter(step: StepSpec, now: int | None) -> Callable[[Item], bool]:
     except (BadItem, FilterError) as error:
         cause = error.cause if isinstance(error, FilterError) else str(error)
         hint = "Give one value: 'text', a number, JSON or `another` attribute. To calculate, use --compute"
-        if isinstance(error, FilterError) and "now()" in error.next_step:
+        if isinstance(error, FilterError) and re.match(r"\s*now\b", text, re.IGNORECASE):
             hint = error.next_step
         elif not re.search(r"['\"`\[{]", text):  # A shell takes one layer of quotes away.
             quoted = f"{step.argument.removesuffix(text)}{quote_text(text.strip())}"
