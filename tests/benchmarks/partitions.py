@@ -7,6 +7,7 @@ once the job takes over 60% of one in any second. The emulator only describes th
 """
 
 import contextlib
+import gc
 import itertools
 import json
 import os
@@ -66,9 +67,11 @@ def measure(aws, stored, case, count, units):
         flush=True,
     )
     aws.log.clear()
+    gc.collect()
 
 
 def main(count, units, *cases):
+    gc.disable()  # A pause in the stand-in would make writes seem to arrive in a burst.
     dynamo = Dynamo(os.environ["DYNAMOP_TEST_ENDPOINT"])
     with Aws(dynamo.url) as aws, tempfile.TemporaryDirectory() as folder, contextlib.chdir(folder):
         os.environ.update(AWS_ENDPOINT_URL=aws.url, AWS_ENDPOINT_URL_DYNAMODB=aws.url, AWS_REGION="us-east-1")

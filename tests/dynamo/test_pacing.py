@@ -98,7 +98,7 @@ async def test_a_throttled_range_slows_alone_and_then_recovers(clock):
         return clock.now - began
 
     writes.slow([KeyRange(0)])
-    assert await seconds_for(KeyRange(0)) > 3 > 2.1 > await seconds_for(KeyRange(1))
+    assert await seconds_for(KeyRange(0)) > 2.3 > 2.1 > await seconds_for(KeyRange(1))
     clock.now += 10
     assert await seconds_for(KeyRange(0)) < 2.1
 

@@ -7,6 +7,7 @@ from pathlib import Path
 
 import pytest
 
+from tests.support.aws import OTHER
 from tests.support.tables import Typed
 
 
@@ -248,3 +249,14 @@ async def test_long_keys_leave_room_for_what_was_filtered_on(opens, dynamo):
         assert "1 Tables" not in user.screen
         await user.presses("1")
         await user.sees("1 Tables")
+
+
+async def test_another_accounts_table_opens_and_exports_by_its_arn(opens, aws, dynamo):
+    ours = aws.add("orders", dynamo.table().put({"id": "ours"}))
+    theirs = aws.add("orders", dynamo.table().put({"id": "theirs"}), OTHER, "eu-west-1")
+    async with opens(sees="orders") as user:
+        user.bursts("t", *theirs.arn, "enter")
+        await user.sees("theirs")
+        await user.presses("e", "enter")
+        await user.waits_for_job(1)
+    assert json.loads(Path("orders.jsonl").read_text()) == {"id": "theirs"} and not ours.calls

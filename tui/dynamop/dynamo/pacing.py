@@ -13,8 +13,8 @@ Clock = Callable[[], float]
 _SAVED_SECONDS = 0.1  # How much unused allowance may be spent in a burst.
 _STOPPING_SECONDS = 1.5
 _KEYS_PLACED = 50_000  # More than are ever in flight.
-# A throttled partition's pace is a share of its allowance. It halves at each throttle, and then grows back.
-_LEAST_PACE, _PACE_REGAINED_PER_SECOND, _SECONDS_BETWEEN_CUTS = 0.02, 0.05, 0.5
+# A throttled partition's pace is a share of its allowance. It is cut at each throttle, and grows back.
+_LEAST_PACE, _CUT, _GROWTH_PER_SECOND, _SECONDS_BETWEEN_CUTS = 0.02, 0.7, 1.15, 0.3
 
 
 class KeyRange(NamedTuple):
@@ -107,14 +107,14 @@ class Allowance:
         if partition not in self._slowed:
             return 1
         pace, cut = self._slowed[partition]
-        return min(1, pace + (self._clock() - cut) * _PACE_REGAINED_PER_SECOND)
+        return min(1.0, pace * math.pow(_GROWTH_PER_SECOND, min(60, self._clock() - cut)))
 
     def slow(self, partitions: Iterable[Hashable]) -> None:
         """Replies to requests sent together report the same throttling, so they count once."""
         now = self._clock()
         for partition in partitions:
             if partition not in self._slowed or now - self._slowed[partition][1] > _SECONDS_BETWEEN_CUTS:
-                self._slowed[partition] = max(_LEAST_PACE, self.pace_of(partition) / 2), now
+                self._slowed[partition] = max(_LEAST_PACE, self.pace_of(partition) * _CUT), now
 
     def _rate_of(self, partition: Hashable) -> float | None:
         pace = self.pace_of(partition)

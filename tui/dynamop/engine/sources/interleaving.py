@@ -117,7 +117,7 @@ class Interleaving:
             if (partitions := it.schema.least_partitions) <= segments  # Or a segment spans several.
         ]
         pace = min((writes.pace_of(key_range) for writes, key_range in ranges), default=1)
-        # Less than it may take, so that pages in flight do not wait when its pace is next halved.
+        # Less than it may take, so that pages in flight do not wait when its pace is next cut.
         lane.credit = lane.credit % 1 + share * pace * (1 + pace) / 2
         items = [lane.items.popleft() for _ in range(min(int(lane.credit), len(lane.items)))]
         for writes, key_range in ranges:

@@ -33,10 +33,15 @@ SHUFFLED = "$shuffled"  # In a cursor, in place of $spread, as the order is anot
 _SHARE_OF_FREE_DISK = 0.25
 _MOST_REJECTS = 10_000  # They wait in memory until their stretch is done.
 _PAGE_ITEMS, _PAGE_BYTES = 1000, 1_000_000
-# Each partition key's records are spaced evenly, from a start that its hash sets. Cursors rely on this order.
+# Each partition key's records are spaced evenly. Its start is its first record's number times the golden
+# ratio, modulo 1, which covers the input more evenly than chance would. Cursors rely on this order.
 _IN_ORDER = """
-SELECT record, line, file, start, size FROM records WINDOW alike AS (PARTITION BY hash)
-ORDER BY (row_number() OVER (alike ORDER BY record) - 1 + hash / 4294967296.0) / count(*) OVER alike, record
+SELECT record, line, file, start, size FROM records
+WINDOW alike AS (PARTITION BY hash ORDER BY record ROWS BETWEEN UNBOUNDED PRECEDING AND UNBOUNDED FOLLOWING)
+ORDER BY (
+    row_number() OVER alike - 1
+    + min(record) OVER alike % 2147483648 * 2654435769 % 4294967296 / 4294967296.0
+) / count(*) OVER alike, record
 LIMIT -1 OFFSET ?
 """
 
