@@ -24,7 +24,7 @@ READING = {"DescribeTable", "Probe", "Scan", "Query", "DescribeTimeToLive"}
 
 def specs(a, b):
     """Between them, a row's jobs meet a new item, an old one, and one that is changed at the last moment."""
-    records = jobs.write_lines("in", [{"id": "a", "v": 1}, {"id": "new"}])
+    records = jobs.write_lines("in", [{"id": "a", "n": 0, "v": 1}, {"id": "new"}])
     selected = {"table": a, "selection": Selection(filter="n = 0"), "force": True}
     return {
         "`import`, `copy`, `pipe`": [ImportSpec(table=a, input=records), CopySpec(table=b, to=a)],

@@ -60,7 +60,7 @@ def random_job(rng, a, b):
     old = ("--filter", "state = 'old'", "--force")
     return rng.choice(
         [
-            ("import", "-t", a, "-i", records),
+            ("import", "-t", a, "-i", records, "--if-exists", "replace"),
             ("import", "-t", a, "-i", records, "--if-exists", rng.choice(["merge", "skip"])),
             ("copy", "-t", a, "--to", b),
             ("move", "-t", a, "--to", b, *old),

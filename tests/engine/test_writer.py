@@ -41,7 +41,7 @@ def update(table, steps, filter=None, **options):
 @pytest.mark.parametrize("command", ["import", "delete", "delete -i"])
 def test_a_write_just_before_ours_is_backed_up_and_the_job_goes_on(table, proxy, carrier, command, change):
     theirs, records = ITEMS[1] | change, [{"id": name, "v": 2} for name in "abc"]
-    spec = import_(table, records)
+    spec = import_(table, records, if_exists="replace")
     once(proxy, lambda: table.put(theirs))
 
     job = jobs.run(
@@ -58,7 +58,7 @@ def test_an_import_into_an_empty_table_backs_up_what_appears_and_then_reads_firs
     table, records = dynamo.table(), [{"id": f"{n:02}"} for n in range(40)]
     once(proxy, lambda: table.put(*(record | {"theirs": 1} for record in records)))
 
-    job = jobs.run(import_(table, records, rate="80"))
+    job = jobs.run(import_(table, records, rate="80", if_exists="replace"))
 
     assert table.items() == records and job.checkpoint.counts.notes == {"replaced what the table held": 40}
     failed = [
@@ -144,7 +144,7 @@ def test_an_item_that_keeps_changing_is_left_after_five_tries(dynamo, proxy, car
 @pytest.mark.parametrize("command", ["import", "delete", "update"])
 def test_after_a_lost_reply_a_newer_item_is_left_and_listed_as_uncertain(dynamo, proxy, carrier, command):
     table, theirs = dynamo.table().put(ITEMS[0]), ITEMS[0] | {"n": 50}
-    specs = {"import": import_(table, [{"id": "a"}]), "delete": delete(table)}
+    specs = {"import": import_(table, [{"id": "a"}], if_exists="replace"), "delete": delete(table)}
 
     def overwrite(call):
         if call.writes() and table.column("n") != [50]:

@@ -72,7 +72,7 @@ async def test_marked_items_are_moved_and_a_query_is_copied_with_steps(opens, pe
         await user.types(other.name)
         await user.sees("Command")
         await user.presses("enter")
-        await user.sees("Move out of")
+        await user.sees("Move these items")
         await user.types(people.name)
         await user.presses("enter")
         await user.waits_for_job(1)

@@ -143,7 +143,8 @@ def _value(kind: Any, name: str, node: Node) -> Any:
             return checked_item(orjson.loads(text))
         if isinstance(kind, inspect.IntType | inspect.FloatType):
             number = msgspec.convert(text, int if isinstance(kind, inspect.IntType) else float, strict=False)
-            if not FLAGS[name.replace("-", "_")].least <= number < 2**62:
+            flag = FLAGS.get(name.replace("-", "_"))  # The number of a job to undo is no flag.
+            if not (flag.least if flag else 1) <= number < 2**62:
                 raise BadItem
             return number
     except (KeyError, ValueError, msgspec.ValidationError):
