@@ -10,15 +10,19 @@ import pytest
 
 from dynamop.engine.demo import Demo
 from tests.generate import ROOT
+from tests.support.scale import scaled
 
 PAGES = sorted((ROOT / "docs").glob("*.md"))
+LEFT_OUT = scaled({"bulk", "cluster", "recipes"}, set())  # Each takes most of a minute.
 
 
 def blocks(page):
     return re.findall(r"^```(sh|python)\n(.*?)^```", page.read_text("utf-8"), re.DOTALL | re.MULTILINE)
 
 
-@pytest.mark.parametrize("page", [page for page in PAGES if blocks(page)], ids=lambda page: page.stem)
+@pytest.mark.parametrize(
+    "page", [page for page in PAGES if blocks(page) and page.stem not in LEFT_OUT], ids=lambda page: page.stem
+)
 def test_the_examples_run(page):
     with Demo() as demo:
         (demo.home / "settings.toml").unlink()  # Full speed.

@@ -149,7 +149,7 @@ async def rejects(app: DynamopApp) -> None:
 
 async def changed(app: DynamopApp) -> None:
     job = _job(app)
-    note = f"{job.changed_path} can be given to -i"
+    note = f"-i takes these keys: {job.changed_path}"
     app.push_screen(ListScreen(f"Left by job {job.id}, as they had changed", note, (), changed_keys(job)))
 
 
