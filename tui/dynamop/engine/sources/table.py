@@ -113,9 +113,7 @@ class TableSource(Source):
         def read_ahead(segments: int) -> None:
             while waiting and len(reading) < (1 if self.is_in_order else segments):
                 segment = waiting.popleft()
-                reading[asyncio.create_task(self._fetch(segment, position[segment], self.page_items))] = (
-                    segment
-                )
+                reading[asyncio.create_task(self._fetch(segment, position[segment]))] = segment
 
         width, interleaves = self._narrowest, bool(self._targets) and len(position) > 1
         try:
@@ -150,13 +148,13 @@ class TableSource(Source):
                 async for page in pages:
                     yield page
 
-    async def _fetch(self, segment: int, after: Any, limit: int | None) -> Fetched:
+    async def _fetch(self, segment: int, after: Any, limit: int | None = None) -> Fetched:
         request = dict(self._request)
         if len(self.start) > 1:
             request |= {"Segment": segment, "TotalSegments": len(self.start)}
         if after:
             request["ExclusiveStartKey"] = after
-        if limit:
+        if limit := limit or self.page_items:
             request["Limit"] = limit
         try:
             reply = await self.table.read_page(request)
