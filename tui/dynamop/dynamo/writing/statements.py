@@ -26,6 +26,7 @@ from dynamop.dynamo.writing.carrier import (
 )
 from dynamop.model.changes import Change, Scope, differing, patched, same_bytes
 from dynamop.model.errors import DynamopError
+from dynamop.model.replication import REPLICATION_MARK
 from dynamop.model.usage import SingleCause
 from dynamop.model.values import split_attributes
 
@@ -148,7 +149,7 @@ class Statements:
             if is_insert
             else [it.old for it in changes if not it.new]
         )
-        if len(items) < len(changes):
+        if len(items) < len(changes) or REPLICATION_MARK in (items[0] or b""):
             return None
         names = tuple(split_attributes(items[0] or b""))
         template = self._insert(names) if is_insert else self._alter(names)
@@ -161,9 +162,8 @@ class Statements:
         return None
 
     async def send(self, changes: Sequence[Change], attempts: Attempts) -> dict[int, Reply]:
-        statements: Sequence[bytes | None] = self._of_one_shape(changes) or list(
-            map(self._statement, changes)
-        )
+        alike = self._of_one_shape(changes)
+        statements: Sequence[bytes | None] = alike or list(map(self._statement, changes))
         if None in statements:
             too_long, later = Unfit("its statement is too long"), Unprocessed()
             return {at: later if statement else too_long for at, statement in enumerate(statements)}
@@ -174,7 +174,7 @@ class Statements:
             return reply
 
         fields = b'"Statements":[%b]' % b",".join(statements)  # type: ignore[arg-type]
-        if clean := stripped(changes, fields):
+        if not alike and (clean := stripped(changes, fields)):
             return await send_stripped(self, clean, attempts)
         batch = await self._table.write(_OPERATION, fields, decode, changes, attempts)
         replies: dict[int, Reply] = {}
