@@ -1,23 +1,22 @@
 """Renewed credentials may be another account's, where a table's bare name leads to another table."""
 
 import asyncio
-from typing import TYPE_CHECKING
+from collections.abc import Callable
 
 from dynamop.dynamo.metadata import describe_table
 from dynamop.dynamo.refusals import Attempts, NoSuchTable
 from dynamop.dynamo.signing import Signer
+from dynamop.dynamo.transport import Transport
 from dynamop.model.errors import NotConnected
 from dynamop.model.identity import TableIdentity
-
-if TYPE_CHECKING:
-    from dynamop.dynamo.table import Table
+from dynamop.model.schema import Schema
 
 
 class IdentityCheck:
     """Describes the table with each new access key, before that key signs a call on its items."""
 
-    def __init__(self, table: "Table") -> None:
-        self._table = table
+    def __init__(self, transport: Transport, schema: Callable[[], Schema]) -> None:
+        self._transport, self._schema = transport, schema
         self._passed: set[tuple[str, bool]] = set()
         self._checking = asyncio.Lock()
 
@@ -30,7 +29,7 @@ class IdentityCheck:
             await self._check(signer, is_bare=True)
 
     async def _check(self, signer: Signer, is_bare: bool) -> None:
-        schema = self._table.schema
+        schema = self._schema()
         if not schema.arn:  # It is yet to be made.
             return
         async with self._checking:  # Every call in flight comes here, and one look-up serves them all.
@@ -48,7 +47,7 @@ class IdentityCheck:
         self._passed.add((signer.access_key, is_bare))
 
     async def _identity(self, signer: Signer, name: str) -> TableIdentity | None:
-        transport = self._table.transport
+        transport = self._transport
         if known := transport.described.get((signer.access_key, name)):
             return known
         try:

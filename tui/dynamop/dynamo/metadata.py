@@ -14,7 +14,6 @@ from dynamop.model.identity import TABLE_NAME, bare_name, parse_arn
 from dynamop.model.schema import Capacity, Index, KeyAttribute, Schema
 
 if TYPE_CHECKING:  # It loads botocore, which a job without a table does not need.
-    from dynamop.dynamo.table import Table
     from dynamop.dynamo.transport import Transport
 
 NEW_ON_DEMAND_TABLE = Capacity(read=12_000, write=4_000)
@@ -101,13 +100,11 @@ async def with_2017_replicas(transport: "Transport", schema: Schema) -> Schema:
     return replace(schema, replicas=others, replica_arns=tuple(str(arn._replace(region=it)) for it in others))
 
 
-async def has_point_in_time_recovery(table: "Table") -> bool | None:
+async def has_point_in_time_recovery(transport: "Transport", name: str) -> bool | None:
     """None when the caller may not ask, or the endpoint does not say: no job depends on it."""
-    request, decode = orjson.dumps({"TableName": table.name}), msgspec.json.Decoder(_Backups).decode
+    request, decode = orjson.dumps({"TableName": name}), msgspec.json.Decoder(_Backups).decode
     try:
-        reply = await table.transport.call(
-            "DescribeContinuousBackups", request, decode, table.name, attempts=Attempts(2)
-        )
+        reply = await transport.call("DescribeContinuousBackups", request, decode, name, attempts=Attempts(2))
     except DynamopError:
         return None
     recovery = reply.ContinuousBackupsDescription.get("PointInTimeRecoveryDescription", {})

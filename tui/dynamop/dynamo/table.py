@@ -88,7 +88,7 @@ class Table:
         self.pacer.is_provisioned = not schema.on_demand
         self._capacity_read_at = time.monotonic()
         self.json_name = orjson.dumps(self.name)
-        self._identity_check = IdentityCheck(self)
+        self._identity_check = IdentityCheck(transport, lambda: self.schema)
         self._units_per_write: float = math.ceil(self.mean_item_bytes / 1024)
         self._units_per_page = 128.0
 

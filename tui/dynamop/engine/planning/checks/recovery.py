@@ -9,7 +9,9 @@ async def describe_changed_tables(context: Context) -> None:
     for table in dict.fromkeys(context.changing) if context.is_new else ():
         if table.schema.identity == NOT_YET_MADE:
             continue
-        if table.transport.endpoint.at_aws and (is_on := await has_point_in_time_recovery(table)) is not None:
+        transport = table.transport
+        is_on = await has_point_in_time_recovery(transport, table.name) if transport.endpoint.at_aws else None
+        if is_on is not None:
             state = "on" if is_on else "off"
             context.facts.append(("Recovery", f"point-in-time recovery is {state} for {table.name}"))
         if table.schema.stream:
